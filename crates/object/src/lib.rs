@@ -9,10 +9,13 @@
 mod field_error;
 pub mod json;
 mod map;
+pub mod names;
 mod quote;
 pub mod schema;
+pub mod selector;
 mod status;
 mod value;
+pub mod yaml;
 
 pub use field_error::{FieldError, FieldErrorKind};
 pub use map::{Entries, Map};
