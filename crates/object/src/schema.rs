@@ -83,6 +83,9 @@ pub struct StructType {
 }
 
 impl StructType {
+    /// No struct has more fields than this, so the codecs index them on the stack.
+    pub const MAX_FIELDS: usize = 48;
+
     /// The Go name, such as `Pod`.
     pub fn short_name(&self) -> &'static str {
         self.name.rsplit('.').next().unwrap_or_default()
@@ -185,10 +188,9 @@ impl Field {
             _ if self.pointer => false,
             (Value::Str(text), Type::String | Type::Bytes) => text.is_empty(),
             (Value::Bool(flag), Type::Bool) => !flag,
-            (Value::Int(number), Type::Int32 | Type::Int64 | Type::Float | Type::IntOrString) => *number == 0,
+            (Value::Int(number), Type::Int32 | Type::Int64 | Type::Float) => *number == 0,
             (Value::List(items), Type::List(_) | Type::StringList) => items.is_empty(),
             (Value::Map(map), Type::Map(_)) => map.is_empty(),
-            (Value::Map(map), Type::Struct(ty)) => !self.always_printed && *map == ty.zero(),
             _ => false,
         }
     }

@@ -1,0 +1,199 @@
+//! Reads protobuf into an object.
+
+use super::wire::{Payload, Reader, WireError, bytes_or_empty, first_fields, varint_or_zero};
+use crate::schema::{StructType, Type, Wire};
+use crate::time::{self, Time};
+use crate::{MAX_DEPTH, Map, Quantity, Text, Value, base64, conform, json};
+
+/// Who wrote the bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// Anyone: embedded JSON is checked, and quantities are made canonical.
+    Foreign,
+    /// This process, from an object.
+    Own,
+}
+
+/// Decodes a message, with no envelope, into an object of type `ty`. Unknown fields are dropped.
+pub fn decode(ty: &'static StructType, message: &[u8], origin: Origin) -> Result<Value, WireError> {
+    Decoder { origin, depth: 0, found: Vec::with_capacity(64) }.structure(ty, message)
+}
+
+/// Decodes a value of our own whose type wraps a list or a schema.
+pub(super) fn wrapper(ty: Type, payload: Payload<'_>) -> Result<Value, WireError> {
+    Decoder { origin: Origin::Own, depth: 0, found: Vec::new() }.single(ty, payload)
+}
+
+struct Decoder<'a> {
+    origin: Origin,
+    depth: usize,
+    /// A stack of the fields seen in the structs that are being read, with their positions.
+    found: Vec<(u8, Payload<'a>)>,
+}
+
+/// Pushes the known fields of a message, those of embedded structs included, with their positions in the struct.
+pub(super) fn scan<'a>(wires: &[Wire], message: &'a [u8], found: &mut Vec<(u8, Payload<'a>)>) -> Result<(), WireError> {
+    let (mut reader, mut next) = (Reader::new(message), 0);
+    while let Some((number, payload)) = reader.field()? {
+        // Fields nearly always come in order, so the search starts from the last one.
+        let matches =
+            |wire: &Wire| matches!(*wire, Wire::Field(own, _) | Wire::Inline(own, _) if u64::from(own) == number);
+        let ahead = wires[next..].iter().position(matches).map(|ahead| next + ahead);
+        let Some(at) = ahead.or_else(|| wires.iter().position(matches)) else { continue };
+        next = at;
+        match wires[at] {
+            Wire::Field(_, position) => found.push((position, payload)),
+            Wire::Inline(_, inner) => scan(inner, payload.bytes()?, found)?,
+        }
+    }
+    Ok(())
+}
+
+fn text(bytes: &[u8]) -> Text {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Text::new)
+}
+
+impl<'a> Decoder<'a> {
+    fn structure(&mut self, ty: &'static StructType, message: &'a [u8]) -> Result<Value, WireError> {
+        // A struct may sit in a list or a map, so each counts as two levels.
+        self.depth += 2;
+        if self.depth > MAX_DEPTH {
+            return Err(WireError::new("proto: exceeded max depth"));
+        }
+        let start = self.found.len();
+        scan(ty.wire, message, &mut self.found)?;
+        self.found[start..].sort_by_key(|field| field.0);
+        let (mut at, end) = (start, self.found.len());
+        let mut fields = Vec::with_capacity((end - start).min(ty.fields.len()));
+        for (position, field) in (0..).zip(ty.fields) {
+            let run = at..at + self.found[at..end].iter().take_while(|found| found.0 == position).count();
+            at = run.end;
+            let held = match field.ty {
+                _ if run.is_empty() => field.when_unset(),
+                Type::List(item) => field.hold(self.list(*item, run)?),
+                Type::Map(item) => field.hold(self.map(*item, run)?),
+                single => field.hold(self.single(single, self.found[at - 1].1)?),
+            };
+            fields.extend(held.map(|value| (position, value)));
+        }
+        self.found.truncate(start);
+        self.depth -= 2;
+        Ok(Map::from_fields(ty, fields).into())
+    }
+
+    fn list(&mut self, item: Type, run: std::ops::Range<usize>) -> Result<Value, WireError> {
+        let mut items = Vec::with_capacity(run.len());
+        for at in run {
+            match (item, self.found[at].1) {
+                (Type::Int32 | Type::Int64, Payload::Bytes(packed)) => {
+                    let mut reader = Reader::new(packed);
+                    while !reader.rest.is_empty() {
+                        items.push(self.single(item, Payload::Varint(reader.varint()?))?);
+                    }
+                }
+                (_, payload) => items.push(self.single(item, payload)?),
+            }
+        }
+        Ok(items.into())
+    }
+
+    fn map(&mut self, item: Type, run: std::ops::Range<usize>) -> Result<Value, WireError> {
+        let mut entries = Vec::with_capacity(run.len());
+        for at in run {
+            let [key, value] = first_fields(self.found[at].1.bytes()?)?;
+            let absent = if matches!(item, Type::Int32 | Type::Int64 | Type::Bool) {
+                Payload::Varint(0)
+            } else {
+                Payload::Bytes(&[])
+            };
+            entries.push((text(bytes_or_empty(key)?), self.single(item, value.unwrap_or(absent))?));
+        }
+        Ok(Map::from_entries(entries).into())
+    }
+
+    fn single(&mut self, ty: Type, payload: Payload<'a>) -> Result<Value, WireError> {
+        match ty {
+            Type::Struct(ty) => self.structure(ty, payload.bytes()?),
+            Type::StringList => self.repeated(payload.bytes()?, 1, Type::String),
+            Type::SchemaOrBool(ty) => match first_fields(payload.bytes()?)? {
+                [_, Some(schema)] => self.structure(ty, schema.bytes()?),
+                [allows, None] => Ok(Value::Bool(varint_or_zero(allows)? != 0)),
+            },
+            Type::SchemaOrList(schema) | Type::SchemaOrStrings(schema) => match first_fields(payload.bytes()?)? {
+                [_, Some(_)] if ty == Type::SchemaOrList(schema) => {
+                    self.repeated(payload.bytes()?, 2, Type::Struct(schema))
+                }
+                [_, Some(_)] => self.repeated(payload.bytes()?, 2, Type::String),
+                [Some(one), None] => self.structure(schema, one.bytes()?),
+                [None, None] => Ok(Value::Null),
+            },
+            _ => scalar(ty, payload, self.origin),
+        }
+    }
+
+    /// The values of one repeated field of a wrapper message; null if there are none.
+    fn repeated(&mut self, message: &'a [u8], wanted: u64, item: Type) -> Result<Value, WireError> {
+        let (mut reader, mut items) = (Reader::new(message), Vec::new());
+        while let Some((number, payload)) = reader.field()? {
+            if number == wanted {
+                items.push(self.single(item, payload)?);
+            }
+        }
+        Ok(if items.is_empty() { Value::Null } else { items.into() })
+    }
+}
+
+/// A value that holds no struct.
+pub(super) fn scalar(ty: Type, payload: Payload<'_>, origin: Origin) -> Result<Value, WireError> {
+    Ok(match (ty, payload) {
+        (Type::String, Payload::Bytes(bytes)) => Value::Str(text(bytes)),
+        (Type::Bool, Payload::Varint(number)) => Value::Bool(number != 0),
+        (Type::Int32, Payload::Varint(number)) => Value::Int((number as i32).into()),
+        (Type::Int64, Payload::Varint(number)) => Value::Int(number as i64),
+        (Type::Float, Payload::Fixed64(bits)) => conform::float(f64::from_bits(bits)),
+        (Type::Bytes, Payload::Bytes(bytes)) => base64::encode(bytes).into(),
+        (Type::Quantity, Payload::Bytes(message)) => match (first_fields(message)?, origin) {
+            ([None], _) => ty.zero(),
+            ([Some(written)], Origin::Own) => Value::Str(text(written.bytes()?)),
+            ([Some(written)], _) => Quantity::canonical_text(&text(written.bytes()?)).map_err(WireError::new)?.into(),
+        },
+        (Type::Time | Type::MicroTime, Payload::Bytes([])) => Value::Null,
+        (Type::Time | Type::MicroTime, Payload::Bytes(message)) => {
+            let [seconds, nanos] = first_fields(message)?.map(varint_or_zero);
+            let micros = if ty == Type::MicroTime { nanos? as u32 / 1000 } else { 0 };
+            let time = Time::from_unix(seconds? as i64, micros).ok_or_else(|| WireError::new("time out of range"))?;
+            if time.is_unset() { Value::Null } else { time.print(ty == Type::MicroTime).into() }
+        }
+        (Type::Duration, Payload::Bytes(message)) => {
+            let [nanos] = first_fields(message)?;
+            time::format_duration(varint_or_zero(nanos)? as i64).into()
+        }
+        (Type::IntOrString, Payload::Bytes(message)) => {
+            let [which, number, string] = first_fields(message)?;
+            match varint_or_zero(which)? {
+                0 => Value::Int((varint_or_zero(number)? as i32).into()),
+                1 => Value::Str(text(bytes_or_empty(string)?)),
+                _ => return Err(WireError::new("impossible IntOrString.Type")),
+            }
+        }
+        (Type::RawExtension | Type::FieldsV1 | Type::Json, Payload::Bytes(message)) => {
+            let [raw] = first_fields(message)?;
+            embedded_json(bytes_or_empty(raw)?, origin)?
+        }
+        _ => return Err(payload.wrong_type()),
+    })
+}
+
+/// An object stays as its text: controllers compare these bytes, and managed fields are seldom looked at.
+fn embedded_json(raw: &[u8], origin: Origin) -> Result<Value, WireError> {
+    let parse = || json::parse(raw).map_err(|error| WireError::new(format_args!("embedded JSON: {error}")));
+    match str::from_utf8(raw) {
+        Ok("") => Ok(Value::Null),
+        Ok(text)
+            if text.starts_with('{') && (origin == Origin::Own || !text.contains(['\n', '\r']) && parse().is_ok()) =>
+        {
+            Ok(Map::from_json_text(text).into())
+        }
+        _ => parse(),
+    }
+}

@@ -1,0 +1,13 @@
+//! Kubernetes protobuf, driven by the schema tables, byte for byte as the reference writes it.
+
+mod decode;
+mod encode;
+pub mod envelope;
+pub mod metadata;
+mod transcode;
+pub mod wire;
+
+pub use decode::{Origin, decode};
+pub use encode::encode;
+pub use transcode::transcode;
+pub use wire::WireError;
