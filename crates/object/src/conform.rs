@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::schema::{Field, StructType, Type};
-use crate::time::{self, Time};
+use crate::time::Time;
 use crate::{Map, Quantity, Value, base64};
 
 /// No more unknown fields than this are reported for one document.
@@ -177,7 +177,7 @@ impl<'a> Walk<'a> {
 /// The type that Go's error names: what a type with a decoder of its own decodes into, or the declared one.
 fn go_type(ty: Type, declared: &str) -> String {
     match ty {
-        Type::Time | Type::MicroTime | Type::Duration => "string".into(),
+        Type::Time | Type::MicroTime => "string".into(),
         Type::IntOrString => "int32".into(),
         Type::Bytes => "[]uint8".into(),
         Type::Struct(ty) => {
@@ -205,9 +205,6 @@ fn spelled(ty: Type, value: &Value) -> Option<Result<Value, String>> {
         (Type::Quantity, _) => quantity(&value.to_string()),
         (Type::Time, Value::Str(text)) => Time::parse(text).map(instant),
         (Type::MicroTime, Value::Str(text)) => Time::parse_micro(text).map(instant),
-        (Type::Duration, Value::Str(text)) => {
-            time::parse_duration(text).map(|nanos| time::format_duration(nanos).into())
-        }
         (Type::Bytes, Value::Str(text)) => base64::decode(text).map(|bytes| base64::encode(bytes).into()),
         (Type::Bytes, Value::List(items)) => {
             let bytes: Option<Vec<u8>> = items.iter().map(|item| item.as_int()?.try_into().ok()).collect();

@@ -25,8 +25,6 @@ pub enum Type {
     Time,
     /// A time in microseconds, held as RFC 3339 in UTC with six decimals.
     MicroTime,
-    /// A duration, held as Go prints it.
-    Duration,
     /// An integer of 32 bits or a string.
     IntOrString,
     /// Any JSON: `runtime.RawExtension`.
@@ -59,7 +57,6 @@ impl Type {
             Self::Bool => Value::Bool(false),
             Self::Int32 | Self::Int64 | Self::IntOrString | Self::Float => Value::Int(0),
             Self::Quantity => "0".into(),
-            Self::Duration => "0s".into(),
             Self::Struct(ty) => ty.zero().into(),
             _ => Value::Null,
         }

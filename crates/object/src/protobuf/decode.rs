@@ -2,7 +2,7 @@
 
 use super::wire::{Payload, Reader, WireError, bytes_or_empty, first_fields, varint_or_zero};
 use crate::schema::{StructType, Type, Wire};
-use crate::time::{self, Time};
+use crate::time::Time;
 use crate::{MAX_DEPTH, Map, Quantity, Text, Value, base64, conform, json};
 
 /// Who wrote the bytes.
@@ -163,10 +163,6 @@ pub(super) fn scalar(ty: Type, payload: Payload<'_>, origin: Origin) -> Result<V
             let micros = if ty == Type::MicroTime { nanos? as u32 / 1000 } else { 0 };
             let time = Time::from_unix(seconds? as i64, micros).ok_or_else(|| WireError::new("time out of range"))?;
             if time.is_unset() { Value::Null } else { time.print(ty == Type::MicroTime).into() }
-        }
-        (Type::Duration, Payload::Bytes(message)) => {
-            let [nanos] = first_fields(message)?;
-            time::format_duration(varint_or_zero(nanos)? as i64).into()
         }
         (Type::IntOrString, Payload::Bytes(message)) => {
             let [which, number, string] = first_fields(message)?;

@@ -2,7 +2,7 @@
 
 use super::wire::{put_bytes, put_message, put_number, put_varint};
 use crate::schema::{StructType, Type, Wire};
-use crate::time::{self, Time};
+use crate::time::Time;
 use crate::value::NULL;
 use crate::{Value, base64, json};
 
@@ -68,7 +68,6 @@ fn put_wrapped(out: &mut Vec<u8>, ty: Type, value: &Value) {
     match (ty, value) {
         (Type::Struct(ty), _) => encode(out, ty, value),
         (Type::Quantity, _) => put_bytes(out, 1, value.as_str().unwrap_or("0").as_bytes()),
-        (Type::Duration, _) => put_number(out, 1, time::parse_duration(text).unwrap_or_default() as u64),
         (Type::IntOrString, _) => {
             put_number(out, 1, value.as_str().is_some().into());
             put_number(out, 2, value.as_int().unwrap_or_default() as u64);
