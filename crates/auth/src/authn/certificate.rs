@@ -1,0 +1,104 @@
+//! Client certificates: the common name is the user, and the organizations are the groups.
+
+use std::future::ready;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use http::HeaderMap;
+use keelson_net::{Peer, TrustStore, Usage, Verified, unix_now};
+use smol_str::format_smolstr;
+
+use super::{Authenticator, Outcome, Unauthorized};
+use crate::User;
+
+const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+
+/// Authenticates by a certificate from a trusted authority.
+pub struct ClientCertificates {
+    trust: Arc<TrustStore>,
+}
+
+/// A connection's outcome, which stands for one bundle and one span of time.
+#[derive(Clone)]
+struct Verdict {
+    trust: Arc<TrustStore>,
+    seconds: RangeInclusive<i64>,
+    outcome: Outcome,
+}
+
+impl ClientCertificates {
+    /// Accepts chains that lead to `trust`.
+    pub fn new(trust: TrustStore) -> Self {
+        Self { trust: Arc::new(trust) }
+    }
+
+    fn judge(&self, peer: &Peer, now: i64) -> Outcome {
+        peer.memo(|memo: &mut Option<Verdict>| {
+            memo.take_if(|verdict| !Arc::ptr_eq(&verdict.trust, &self.trust) || !verdict.seconds.contains(&now));
+            let verdict = memo.get_or_insert_with(|| {
+                let (seconds, outcome) = match self.trust.verify(peer.chain(), Usage::Client, now) {
+                    Ok(holder) => (holder.not_before..=holder.not_after, user(holder)),
+                    Err(error) => (now..=now, Err(Unauthorized(error.to_string().into()))),
+                };
+                Verdict { trust: self.trust.clone(), seconds, outcome }
+            });
+            verdict.outcome.clone()
+        })
+    }
+}
+
+fn user(holder: Verified) -> Outcome {
+    if holder.common_name.is_empty() {
+        return Err(Unauthorized("the client certificate has no common name".into()));
+    }
+    let mut user = User::new(holder.common_name, holder.organizations).authenticated();
+    match holder.uids.as_slice() {
+        [] => {}
+        [uid] if !uid.is_empty() => user.uid = uid.into(),
+        _ => return Err(Unauthorized("the client certificate has an empty UID, or several".into())),
+    }
+    user.extra.insert(CREDENTIAL_ID.into(), vec![format_smolstr!("X509SHA256={}", holder.fingerprint)]);
+    Ok(Some(Arc::new(user)))
+}
+
+impl Authenticator for ClientCertificates {
+    fn authenticate<'a>(&'a self, _: &'a HeaderMap, peer: &'a Peer) -> BoxFuture<'a, Outcome> {
+        Box::pin(ready(if peer.chain().is_empty() { Ok(None) } else { self.judge(peer, unix_now()) }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use keelson_net::issue::{Authority, Subject};
+
+    use super::*;
+
+    #[test]
+    fn a_connection_is_verified_once_and_loses_its_user_when_the_certificate_expires() {
+        let folder = tempfile::tempdir().unwrap();
+        let (ca, leaf) = (folder.path().join("ca"), folder.path().join("leaf"));
+        let (authority, files) = Authority::generate("ca", Duration::from_hours(9)).unwrap();
+        let lifetime = Duration::from_hours(1);
+        let subject =
+            Subject { common_name: "carol", organization: Some("dev"), hosts: &[], usage: Usage::Client, lifetime };
+        std::fs::write(&ca, files.certificate).unwrap();
+        std::fs::write(&leaf, authority.issue(subject).unwrap().certificate).unwrap();
+        let peer = Peer::new(([127, 0, 0, 1], 1).into(), keelson_net::pem::certificates(&leaf).unwrap());
+        let certificates = ClientCertificates::new(TrustStore::load(&ca).unwrap());
+
+        let now = unix_now();
+        let user = certificates.judge(&peer, now).unwrap().unwrap();
+        assert_eq!(user.name, "carol");
+        assert_eq!(user.groups, ["dev", "system:authenticated"]);
+        assert_eq!(user.extra[CREDENTIAL_ID][0].len(), "X509SHA256=".len() + 64);
+        assert!(Arc::ptr_eq(&user, &certificates.judge(&peer, now + 60).unwrap().unwrap()));
+        assert!(certificates.judge(&peer, now + 3601).is_err());
+
+        assert!(certificates.judge(&peer, now).is_ok());
+        std::fs::write(&ca, Authority::generate("ca", lifetime).unwrap().1.certificate).unwrap();
+        assert!(ClientCertificates::new(TrustStore::load(&ca).unwrap()).judge(&peer, now).is_err());
+    }
+}

@@ -1,0 +1,70 @@
+//! Authentication: one file per kind of credential, and the chain that tries them in turn.
+
+mod bearer;
+mod certificate;
+mod token_file;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use http::HeaderMap;
+use keelson_net::Peer;
+
+pub use bearer::{BearerTokens, TokenAuthenticator};
+pub use certificate::ClientCertificates;
+pub use token_file::{TokenFile, TokenFileError};
+
+use crate::{ANONYMOUS, UNAUTHENTICATED, User};
+
+/// Why a request gets 401. The reason is for the log, not the client, and never holds a credential.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unauthorized(pub Cow<'static, str>);
+
+/// A user; `None` when there is no credential of this kind; an error when there is a bad one.
+pub type Outcome = Result<Option<Arc<User>>, Unauthorized>;
+
+/// Recognises one kind of credential.
+pub trait Authenticator: Send + Sync {
+    /// Judges the credential, if the request has one.
+    fn authenticate<'a>(&'a self, headers: &'a HeaderMap, peer: &'a Peer) -> BoxFuture<'a, Outcome>;
+}
+
+/// The server's authenticators, in order.
+pub struct Authentication {
+    chain: Vec<Box<dyn Authenticator>>,
+    anonymous: Option<Arc<User>>,
+}
+
+impl Authentication {
+    /// With `allow_anonymous`, a request without any credential acts as `system:anonymous`.
+    pub fn new(chain: Vec<Box<dyn Authenticator>>, allow_anonymous: bool) -> Self {
+        Self { chain, anonymous: allow_anonymous.then(|| Arc::new(User::new(ANONYMOUS, [UNAUTHENTICATED]))) }
+    }
+
+    /// The first user that an authenticator vouches for. A bad credential is passed over for a later good one, but
+    /// never makes a request anonymous.
+    ///
+    /// Tokens are taken out of `headers`, so that nothing further on can log or forward them.
+    pub async fn authenticate(&self, headers: &mut HeaderMap, peer: &Peer) -> Result<Arc<User>, Unauthorized> {
+        let outcome = self.first_user(headers, peer).await;
+        bearer::remove_tokens(headers);
+        match outcome? {
+            Some(user) if user.lacks_authenticated_group() => Ok(Arc::new(Arc::unwrap_or_clone(user).authenticated())),
+            Some(user) => Ok(user),
+            None => self.anonymous.clone().ok_or(Unauthorized("the request has no credentials".into())),
+        }
+    }
+
+    async fn first_user(&self, headers: &HeaderMap, peer: &Peer) -> Outcome {
+        let mut outcome = Ok(None);
+        for authenticator in &self.chain {
+            match authenticator.authenticate(headers, peer).await {
+                Ok(Some(user)) => return Ok(Some(user)),
+                other => outcome = outcome.and(other),
+            }
+        }
+        outcome
+    }
+}

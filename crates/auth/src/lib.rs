@@ -1,0 +1,7 @@
+//! Who a request is from ([`authn`]) and whether they may make it ([`authz`]). Both fail closed.
+
+pub mod authn;
+pub mod authz;
+mod user;
+
+pub use user::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};

@@ -1,0 +1,51 @@
+//! The identity that a request acts under.
+
+use std::collections::BTreeMap;
+
+use smol_str::SmolStr;
+
+/// The user of a request without credentials.
+pub const ANONYMOUS: &str = "system:anonymous";
+/// The group of everyone whose credentials were accepted.
+pub const AUTHENTICATED: &str = "system:authenticated";
+/// The group of the anonymous user.
+pub const UNAUTHENTICATED: &str = "system:unauthenticated";
+/// The group that may do anything.
+pub const MASTERS: &str = "system:masters";
+
+/// A user, as an authenticator describes them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct User {
+    /// The name that roles are bound to.
+    pub name: SmolStr,
+    /// Tells apart users who held the same name; may be empty.
+    pub uid: SmolStr,
+    /// The groups, in the authenticator's order.
+    pub groups: Vec<SmolStr>,
+    /// Whatever else the authenticator knows.
+    pub extra: BTreeMap<SmolStr, Vec<SmolStr>>,
+}
+
+impl User {
+    /// A user with just a name and groups.
+    pub fn new(name: impl Into<SmolStr>, groups: impl IntoIterator<Item: Into<SmolStr>>) -> Self {
+        Self { name: name.into(), groups: groups.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Whether the user belongs to `group`.
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own == group)
+    }
+
+    pub(crate) fn lacks_authenticated_group(&self) -> bool {
+        self.name != ANONYMOUS && !self.is_in(AUTHENTICATED) && !self.is_in(UNAUTHENTICATED)
+    }
+
+    /// Adds `system:authenticated`, unless the user is anonymous or already classed.
+    pub fn authenticated(mut self) -> Self {
+        if self.lacks_authenticated_group() {
+            self.groups.push(SmolStr::new_static(AUTHENTICATED));
+        }
+        self
+    }
+}

@@ -1,0 +1,17 @@
+//! TLS, certificates and the HTTPS listener. This crate knows nothing of Kubernetes requests or users.
+
+mod identity;
+pub mod issue;
+mod listener;
+mod peer;
+pub mod pem;
+mod signature;
+mod tls;
+mod trust;
+
+pub use identity::Identity;
+pub use listener::{BindError, ListenOptions, Listener};
+pub use peer::Peer;
+pub use rustls::pki_types::CertificateDer;
+pub use tls::{ServerTls, TlsError, TlsOptions, TlsVersion};
+pub use trust::{ChainError, TrustStore, Usage, Verified, unix_now};
