@@ -6,6 +6,7 @@
 mod gates;
 #[rustfmt::skip]
 #[allow(missing_docs, reason = "Kubernetes documents each type and field under the same name")]
+#[allow(clippy::should_implement_trait, reason = "a JSON schema has a field named `not`")]
 mod generated;
 mod object;
 mod profile;

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use keelson_object::schema::{StructType, Type};
-use keelson_object::view::{Editor, Slot, View};
-use keelson_object::{ConformError, Value, conform};
+use keelson_object::view::{Editor, Slot, View, set_member};
+use keelson_object::{ConformError, Value, conform, value};
 
 use crate::meta::v1::{OBJECT_META, ObjectMeta, ObjectMetaMut, PARTIAL_OBJECT_METADATA, TypeMeta, TypeMetaMut};
 
@@ -16,6 +16,11 @@ impl Object {
     /// An object of a built-in type with nothing set.
     pub fn empty(ty: &'static StructType) -> Self {
         Self(ty.zero().into())
+    }
+
+    /// An object of a built-in type, or a custom resource, with nothing set.
+    pub fn blank(ty: Option<&'static StructType>) -> Self {
+        ty.map_or_else(|| Self(value!({"metadata": (OBJECT_META.zero())})), Self::empty)
     }
 
     /// Conforms a document to a built-in type. Also returns the paths of the unknown fields that were dropped.
@@ -83,6 +88,16 @@ impl Object {
             type_meta.api_version().set(api_version);
             type_meta.kind().set(kind);
         }
+    }
+
+    /// Unsets a top-level field.
+    pub fn clear_member(&mut self, name: &str) {
+        set_member(&mut self.0, name, None);
+    }
+
+    /// Gives a top-level field the value that it has in another object, or unsets it if it has none there.
+    pub fn copy_member(&mut self, name: &str, source: &Self) {
+        set_member(&mut self.0, name, source.as_map().and_then(|map| map.get(name)));
     }
 
     /// The value, which is also a valid document.

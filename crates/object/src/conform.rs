@@ -12,7 +12,7 @@ const MAX_REPORTED: usize = 100;
 /// A value does not fit its field. The message is Go's.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub struct ConformError(String);
+pub struct ConformError(pub String);
 
 /// An object, and what was dropped from the document to make it.
 #[derive(Debug)]

@@ -14,7 +14,7 @@ impl fmt::Display for Quoted<'_> {
                 '"' | '\\' => write!(f, "\\{c}")?,
                 '\x07'..='\r' => write!(f, "\\{}", char::from(b"abtnvfr"[c as usize - 7]))?,
                 '\0'..='\x1f' | '\x7f' => write!(f, "\\x{:02x}", c as u32)?,
-                _ if is_printable(c) => f.write_char(c)?,
+                _ if Self::is_printable(c) => f.write_char(c)?,
                 '\0'..='\u{ffff}' => write!(f, "\\u{:04x}", c as u32)?,
                 _ => write!(f, "\\U{:08x}", c as u32)?,
             }
@@ -23,9 +23,12 @@ impl fmt::Display for Quoted<'_> {
     }
 }
 
-fn is_printable(c: char) -> bool {
-    // Rust escapes the same classes as Go, but a combining mark only at the start of a string.
-    c.is_ascii() || format!("a{c}").escape_debug().count() == 2
+impl Quoted<'_> {
+    /// Whether Go counts a character as printable.
+    pub fn is_printable(c: char) -> bool {
+        // Rust escapes the same classes as Go, but a combining mark only at the start of a string.
+        if c.is_ascii() { !c.is_ascii_control() } else { format!("a{c}").escape_debug().count() == 2 }
+    }
 }
 
 #[cfg(test)]

@@ -37,6 +37,20 @@ fn fitted(ty: Type, value: &Value) -> Value {
     conformed.map_or_else(|_| ty.zero(), |conformed| conformed.object)
 }
 
+/// Sets or, given `None`, unsets a member of any object by name. A struct stays one, and ignores a name that it lacks.
+pub fn set_member(object: &mut Value, name: &str, value: Option<&Value>) {
+    let Some(map) = object.as_map_mut() else { return };
+    match (map.struct_type(), value) {
+        (Some(ty), _) => {
+            if let Some(position) = ty.position(name) {
+                RawSlot::new(object, ty, position).set(value.unwrap_or(&NULL));
+            }
+        }
+        (None, Some(value)) => map.insert(name, value),
+        (None, None) => drop(map.remove(name)),
+    }
+}
+
 /// One field of a struct, for writing. `V` is the field's view.
 pub struct Slot<'a, V> {
     raw: RawSlot<'a>,

@@ -11,7 +11,7 @@ mod report;
 mod scalars;
 
 pub use collections::{Dict, Seq, SeqIter};
-pub use edit::{Editor, Slot};
+pub use edit::{Editor, Slot, set_member};
 pub use place::{Place, Places};
 pub use report::Report;
 pub use scalars::{Amount, Blob, Bool, Float, Int, IntOrStr, IntOrString, Opt, Scalar, Stamp, Str};

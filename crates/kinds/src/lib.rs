@@ -1,0 +1,78 @@
+//! What makes each built-in kind itself: its names, defaults, validation, warnings, selectable fields and columns.
+//!
+//! A kind is a [`Strategy`] in the folder of its API group, and one line in that folder's `resources`. The registry
+//! sees only the [`Resource`] that it becomes. Nothing here does I/O or reads a clock: what needs other objects
+//! belongs to the registry or to admission.
+
+mod coordination;
+pub mod core;
+mod lifecycle;
+mod resource;
+pub mod rules;
+mod strategy;
+pub mod table;
+
+use keelson_api::Profile;
+pub use resource::{
+    Action, Behaviour, Conversion, Deletion, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths,
+    Selectable, Subresource, SubresourceKind, Target, Verb, WriteRules,
+};
+pub use strategy::{Context, Facet, Requester, Settings, Strategy};
+
+/// What the file of a kind usually needs.
+mod prelude {
+    pub use keelson_object::time::Time;
+    pub use keelson_object::view::{Editor, Located, Report, Str, View};
+    pub use keelson_object::{Value, names};
+
+    pub(crate) use crate::rules::{self, metadata};
+    pub(crate) use crate::table::{Column, Row, age, row};
+    pub use crate::{Context, Facet, Resource, Strategy};
+}
+
+/// Every built-in resource that a profile serves, in the order in which discovery lists groups and versions.
+pub fn resources(_profile: &Profile) -> Vec<Resource> {
+    let mut all = Vec::new();
+    all.extend(core::resources());
+    // apiregistration
+
+    // apps
+
+    // events
+
+    // authentication
+
+    // authorization
+
+    // autoscaling
+
+    // batch
+
+    // certificates
+
+    // networking
+
+    // policy
+
+    // rbac
+
+    // storage
+
+    // admissionregistration
+
+    // apiextensions
+
+    // scheduling
+
+    all.extend(coordination::resources());
+
+    // node
+
+    // discovery
+
+    // resource
+
+    // flowcontrol
+
+    all
+}
