@@ -38,19 +38,17 @@ impl ScaleFields<'_> {
         scale.entries.retain(|entry| entry.count_owned(&scale_replicas) > 0);
         ledger.entries.retain_mut(|entry| {
             let Some(field) = self.field(&entry.owner.api_version) else { return false };
-            let in_scale = Owner { api_version: SCALE_VERSION.into(), ..entry.owner.clone() };
-            if entry.count_owned(&field) > 0 && scale.take(&in_scale).is_none() {
+            if entry.count_owned(&field) > 0 && scale.take(&entry.owner).is_none() {
                 entry.lose(&field);
             }
             true
         });
+        // As in kube-apiserver, an entry that a Scale brings has no time. An updater's version is part of its identity,
+        // so one that keeps the field gets a second entry for it.
         for newcomer in scale.entries {
             let owner = Owner { api_version: self.api_version.into(), ..newcomer.owner };
-            // As in kube-apiserver, an entry that a Scale brings has no time.
-            let mut entry =
-                ledger.take(&owner).unwrap_or_else(|| Entry::new(owner, Text::default(), FieldSet::default()));
-            entry.gain(self.field(self.api_version).unwrap_or_default());
-            ledger.entries.push(entry);
+            let field = self.field(self.api_version).unwrap_or_default();
+            ledger.entries.push(Entry::new(owner, Text::default(), field));
         }
         ledger.drop_empty();
         Ok(ledger.into_value())

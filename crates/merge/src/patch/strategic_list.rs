@@ -54,7 +54,7 @@ pub(super) fn merge(
     budget: &mut Budget,
 ) -> Result<Value, Status> {
     if !deletes && !rule.says("merge") {
-        return Ok(patch.clone());
+        return Ok(if old == patch { old } else { patch }.clone());
     }
     Ok(list_like(old, Merged::new(old, patch, rule, deletes, budget)?.arranged()?))
 }
