@@ -1,0 +1,214 @@
+//! From flags to the server's [`Config`], with the checks that go beyond a value's form.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use keelson_net::{ListenOptions, TlsOptions, TlsVersion};
+use keelson_server::config::{
+    Admission, Authentication, Authorization, AuthorizationMode, CertificateFiles, Config, FrontProxy, IpRange,
+    Outbound, ServiceAccounts, Services, Serving, Storage, Timeouts,
+};
+
+use super::Flags;
+
+const DEFAULT_PLUGINS: &str = "CertificateApproval CertificateSigning CertificateSubjectRestriction \
+    ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass DefaultTolerationSeconds LimitRanger \
+    MutatingAdmissionPolicy MutatingAdmissionWebhook NamespaceLifecycle PersistentVolumeClaimResize PodSecurity \
+    PodTopologyLabels Priority ResourceQuota RuntimeClass ServiceAccount StorageObjectInUseProtection \
+    TaintNodesByCondition ValidatingAdmissionPolicy ValidatingAdmissionWebhook";
+const OPTIONAL_PLUGINS: &str = "AlwaysAdmit AlwaysDeny AlwaysPullImages DenyServiceExternalIPs EventRateLimit \
+    ExtendedResourceToleration ImagePolicyWebhook LimitPodHardAntiAffinityTopology NamespaceAutoProvision \
+    NamespaceExists NodeRestriction OwnerReferencesPermissionEnforcement PodNodeSelector PodTolerationRestriction";
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
+}
+
+impl Flags {
+    /// The configuration, which is sound only if there are no [`Self::mistakes`] afterwards.
+    ///
+    /// The serving identity is left empty if the flags name none.
+    pub fn config(&mut self) -> Config {
+        let modes = self.authorization_modes();
+        Config {
+            serving: self.serving(),
+            storage: self.storage(),
+            authentication: self.authentication(&modes),
+            authorization: Authorization { modes },
+            admission: self.admission(),
+            services: self.services(),
+            outbound: Outbound {
+                kubelet_identity: self.pair("kubelet-client-certificate", "kubelet-client-key"),
+                kubelet_address_types: self.list("kubelet-preferred-address-types"),
+                proxy_identity: self.pair("proxy-client-cert-file", "proxy-client-key-file"),
+            },
+            timeouts: Timeouts {
+                request: self.duration("request-timeout"),
+                min_watch: Duration::from_secs(
+                    self.number::<u32>("min-request-timeout", "give seconds, from 0").into(),
+                ),
+            },
+            event_ttl: self.duration("event-ttl"),
+            allow_privileged: self.is_on("allow-privileged"),
+            emulated_version: self.emulated_version(),
+            feature_gates: self.each("feature-gates", feature_gate),
+        }
+    }
+
+    /// Parses each value of a flag. The parser's error is the cure.
+    pub fn each<T>(&mut self, name: &str, parse: impl Fn(&str) -> Result<T, &'static str>) -> Vec<T> {
+        let values = self.list(name);
+        values.iter().filter_map(|value| parse(value).map_err(|cure| self.reject(name, value, cure)).ok()).collect()
+    }
+
+    fn pair(&mut self, certificate: &str, key: &str) -> Option<CertificateFiles> {
+        match (self.path(certificate), self.path(key)) {
+            (Some(certificate), Some(key)) => return Some(CertificateFiles { certificate, key }),
+            (None, None) => {}
+            _ => self.mistakes.push(format!("--{certificate} and --{key} go together; give both")),
+        }
+        None
+    }
+
+    fn serving(&mut self) -> Serving {
+        let port_cure = "give a port from 1 to 65535";
+        if !self.up && self.text("secure-port").is_some_and(|port| port == "0") {
+            self.reject("secure-port", "0", port_cure);
+        }
+        let ip = self.ip("bind-address").unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+        let mut listen = ListenOptions::new(SocketAddr::new(ip, self.number("secure-port", port_cure)));
+        listen.share_port = self.is_on("permit-port-sharing");
+        if let streams @ 1.. = self.number("http2-max-streams-per-connection", "give a count, from 0") {
+            listen.max_streams = streams;
+        }
+        let min_version = self.each("tls-min-version", |version| match version {
+            "VersionTLS10" | "VersionTLS11" | "VersionTLS12" => Ok(TlsVersion::Tls12),
+            "VersionTLS13" => Ok(TlsVersion::Tls13),
+            _ => Err("give VersionTLS12 or VersionTLS13"),
+        });
+        let tls = TlsOptions {
+            min_version: min_version.first().copied().unwrap_or_default(),
+            cipher_suites: self.each("tls-cipher-suites", |suite| match suite.split_once("_WITH_") {
+                _ if suite.starts_with("TLS_AES_") || suite.starts_with("TLS_CHACHA20_") => Ok(suite.into()),
+                Some(("TLS_RSA" | "TLS_ECDHE_RSA" | "TLS_ECDHE_ECDSA", _)) => Ok(suite.into()),
+                _ => Err("give names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
+            }),
+            disable_http2: self.is_on("disable-http2-serving"),
+            client_authorities: Vec::new(),
+        };
+        Serving { listen, identity: self.pair("tls-cert-file", "tls-private-key-file").unwrap_or_default(), tls }
+    }
+
+    fn storage(&mut self) -> Storage {
+        match (self.path("data-dir"), self.is_on("in-memory")) {
+            (Some(folder), false) => return Storage::Folder(folder),
+            (Some(_), true) if !self.up => self.mistakes.push("--data-dir and --in-memory conflict; give one".into()),
+            (None, false) if self.list("etcd-servers").is_empty() => {
+                self.mistakes.push("there is nowhere to keep objects; run keelson up, or give --data-dir".into());
+            }
+            _ => {}
+        }
+        Storage::Memory
+    }
+
+    fn authorization_modes(&mut self) -> Vec<AuthorizationMode> {
+        self.each("authorization-mode", |mode| match mode {
+            "AlwaysAllow" => Ok(AuthorizationMode::AlwaysAllow),
+            "AlwaysDeny" => Ok(AuthorizationMode::AlwaysDeny),
+            "Node" => Ok(AuthorizationMode::Node),
+            "RBAC" => Ok(AuthorizationMode::Rbac),
+            _ => Err("this keelson takes Node, RBAC, AlwaysAllow and AlwaysDeny"),
+        })
+    }
+
+    fn authentication(&self, modes: &[AuthorizationMode]) -> Authentication {
+        Authentication {
+            // Together they would open the server to anyone who can reach it.
+            anonymous: self.is_on("anonymous-auth") && !modes.contains(&AuthorizationMode::AlwaysAllow),
+            client_ca_file: self.path("client-ca-file"),
+            token_file: self.path("token-auth-file"),
+            bootstrap_tokens: self.is_on("enable-bootstrap-token-auth"),
+            front_proxy: self.path("requestheader-client-ca-file").map(|client_ca_file| FrontProxy {
+                client_ca_file,
+                allowed_names: self.list("requestheader-allowed-names"),
+                username_headers: self.list("requestheader-username-headers"),
+                uid_headers: self.list("requestheader-uid-headers"),
+                group_headers: self.list("requestheader-group-headers"),
+                extra_header_prefixes: self.list("requestheader-extra-headers-prefix"),
+            }),
+            service_accounts: ServiceAccounts {
+                issuers: self.list("service-account-issuer"),
+                audiences: self.list("api-audiences"),
+                key_files: self.list("service-account-key-file").into_iter().map(PathBuf::from).collect(),
+                signing_key_file: self.path("service-account-signing-key-file"),
+            },
+        }
+    }
+
+    fn admission(&mut self) -> Admission {
+        let known = |plugin: &str| match is_among(DEFAULT_PLUGINS, plugin) || is_among(OPTIONAL_PLUGINS, plugin) {
+            true => Ok(plugin.to_owned()),
+            false => Err("there is no such plugin, so check its spelling"),
+        };
+        let disable = self.each("disable-admission-plugins", known);
+        let enable = self.each("enable-admission-plugins", |plugin| match plugin {
+            _ if disable.iter().any(|disabled| disabled == plugin) => Err("it is also disabled, so choose one"),
+            // It limits what the Node authorizer allows, and that allows nothing.
+            "NodeRestriction" => known(plugin),
+            _ if is_among(OPTIONAL_PLUGINS, plugin) => Err("this keelson does not have that plugin, so remove it"),
+            _ => known(plugin),
+        });
+        Admission { enable, disable }
+    }
+
+    fn services(&mut self) -> Services {
+        let bound = self.ip("bind-address");
+        Services {
+            cluster_ip_ranges: self.each("service-cluster-ip-range", cluster_ip_ranges).concat(),
+            node_ports: self.each("service-node-port-range", port_range).pop().unwrap_or(0..=0),
+            advertise_address: self.ip("advertise-address").into_iter().chain(bound).find(|ip| !ip.is_unspecified()),
+        }
+    }
+
+    fn emulated_version(&mut self) -> Option<String> {
+        let mut versions = self.each("emulated-version", |text| {
+            let version = text.strip_prefix("kube=").unwrap_or(text);
+            let minor = version.strip_prefix("1.").and_then(|minor| minor.parse::<u8>().ok());
+            minor.map(|_| version.to_owned()).ok_or("give a version such as 1.31")
+        });
+        if versions.len() > 1 {
+            self.reject("emulated-version", &versions.join(","), "give one version");
+        }
+        versions.pop()
+    }
+}
+
+fn feature_gate(text: &str) -> Result<(String, bool), &'static str> {
+    let cure = "write Name=true or Name=false";
+    let (name, value) = text.strip_prefix("kube:").unwrap_or(text).split_once('=').ok_or(cure)?;
+    let value = super::normalise(super::Kind::Bool, value.trim()).map_err(|_| cure)?;
+    Ok((name.trim().to_owned(), value == ["true"]))
+}
+
+fn cluster_ip_ranges(text: &str) -> Result<Vec<IpRange>, &'static str> {
+    let ranges = text.split(',').map(|range| range.trim().parse()).collect::<Result<Vec<IpRange>, _>>()?;
+    match ranges.as_slice() {
+        all if all.iter().any(|range| range.host_bits() < 3) => Err("give a range of at least 8 addresses"),
+        [_] => Ok(ranges),
+        [first, second] if first.network.is_ipv4() != second.network.is_ipv4() => Ok(ranges),
+        _ => Err("give one range, or one of IPv4 and one of IPv6"),
+    }
+}
+
+/// `first-last`, `first+offset` or a single port.
+fn port_range(text: &str) -> Result<RangeInclusive<u16>, &'static str> {
+    let port = |text: &str| text.trim().parse::<u16>().ok();
+    let parse = || match (text.split_once('-'), text.split_once('+')) {
+        (Some((first, last)), _) => Some(port(first)?..=port(last)?),
+        (_, Some((first, offset))) => Some(port(first)?..=port(first)?.checked_add(port(offset)?)?),
+        _ => Some(port(text)?..=port(text)?),
+    };
+    parse().filter(|range| !range.is_empty() && *range.start() > 0).ok_or("give a range such as 30000-32767")
+}

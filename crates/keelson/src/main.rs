@@ -1,0 +1,99 @@
+//! The command line: reads flags, prepares files, and runs the server until a signal stops it.
+
+mod flags;
+mod logging;
+mod pki;
+mod up;
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use keelson_server::Config;
+use keelson_server::config::CertificateFiles;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::flags::Flags;
+use crate::logging::Logger;
+use crate::up::{Access, Up};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Room for the deepest object that the decoders admit. Only the pages that get used take memory.
+const STACK_BYTES: usize = 16 << 20;
+const VERSION: &str = concat!("Kubernetes v1.34.3\nkeelson ", env!("CARGO_PKG_VERSION"), "\n");
+
+/// An error is a line for the user, with the cause and the cure.
+type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
+
+fn main() -> ExitCode {
+    let Err(error) = run(Flags::parse(std::env::args_os().skip(1))) else { return ExitCode::SUCCESS };
+    for line in error.to_string().lines() {
+        let _ = writeln!(io::stderr(), "keelson: {line}");
+    }
+    ExitCode::FAILURE
+}
+
+/// A reader that has gone, as after `| head`, is no failure.
+fn print(text: &str) {
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
+fn run(mut flags: Flags) -> Result<()> {
+    if flags.is_on("help") || flags.is_on("version") {
+        print(&if flags.is_on("help") { flags::help() } else { VERSION.into() });
+        return Ok(());
+    }
+    let up = flags.up.then(|| Up::from_flags(&mut flags));
+    let logger = Logger::from_flags(&mut flags);
+    let mut config = flags.config();
+    if !flags.mistakes.is_empty() {
+        return Err(flags.mistakes.join("\n").into());
+    }
+    tracing::subscriber::set_global_default(logger)?;
+
+    let access = up.map(|up| up.prepare(&mut config)).transpose()?;
+    if config.serving.identity == CertificateFiles::default() {
+        config.serving.identity = pki::default_serving(&flags.path("cert-dir").unwrap_or_default(), &config)?;
+    }
+    // Every watch may be a connection. If the limit cannot be raised, the listener says so when it is reached.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
+    let served = runtime.block_on(serve(config, access, flags.absent()));
+    runtime.shutdown_background();
+    served
+}
+
+async fn serve(config: Config, access: Option<Access>, absent: Vec<String>) -> Result<()> {
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    let address = config.serving.listen.address;
+    if !absent.is_empty() {
+        tracing::warn!("this keelson lacks the features behind {}; see keelson --help", absent.join(", "));
+    }
+    tracing::info!("serving on https://{}", address);
+    if let Some(access) = access {
+        print(&access.publish(address)?);
+    }
+    let shutdown = async move {
+        either(&mut signals).await;
+        tracing::info!("stopping");
+        // A second signal does not wait for requests. Nothing acknowledged is lost by that.
+        tokio::spawn(async move {
+            either(&mut signals).await;
+            std::process::exit(1);
+        });
+    };
+    drop(shutdown);
+    Err("this build has no request pipeline, so it cannot serve".into())
+}
+
+async fn either([first, second]: &mut [Signal; 2]) {
+    tokio::select! {
+        _ = first.recv() => {}
+        _ = second.recv() => {}
+    }
+}
