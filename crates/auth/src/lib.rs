@@ -2,6 +2,5 @@
 
 pub mod authn;
 pub mod authz;
-mod user;
 
-pub use user::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
+pub use keelson_kinds::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};

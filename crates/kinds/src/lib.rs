@@ -9,15 +9,18 @@ pub mod core;
 mod lifecycle;
 mod resource;
 pub mod rules;
+pub mod scale;
 mod strategy;
 pub mod table;
+mod user;
 
 use keelson_api::Profile;
 pub use resource::{
     Action, Behaviour, Conversion, Deletion, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths,
     Selectable, Subresource, SubresourceKind, Target, Verb, WriteRules,
 };
-pub use strategy::{Context, Facet, Requester, Settings, Strategy};
+pub use strategy::{Context, Facet, Settings, Strategy};
+pub use user::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
 
 /// What the file of a kind usually needs.
 mod prelude {

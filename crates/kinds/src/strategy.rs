@@ -1,12 +1,12 @@
 //! The traits that a kind implements.
 
 use keelson_api::Profile;
+use keelson_object::Value;
 use keelson_object::time::Time;
 use keelson_object::view::{Report, Typed};
-use keelson_object::{Text, Value};
 
-use crate::Ownership;
 use crate::table::{self, Column, Row};
+use crate::{Ownership, User};
 
 pub(crate) type ViewOf<'a, K> = <K as Typed>::View<'a>;
 pub(crate) type MutOf<'a, K> = <K as Typed>::Mut<'a>;
@@ -21,7 +21,7 @@ pub struct Context<'a> {
     /// The time of the request.
     pub now: Time,
     /// Who is writing.
-    pub requester: &'a Requester,
+    pub user: &'a User,
     /// The `apiVersion` that the client addressed.
     pub api_version: &'a str,
 }
@@ -31,19 +31,6 @@ pub struct Context<'a> {
 pub struct Settings {
     /// Whether containers may be privileged.
     pub allow_privileged: bool,
-}
-
-/// An authenticated identity.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Requester {
-    /// The user name.
-    pub name: Text,
-    /// The UID, if the authenticator knows one.
-    pub uid: Text,
-    /// The groups.
-    pub groups: Vec<Text>,
-    /// Further facts from the authenticator, sorted by key.
-    pub extra: Vec<(Text, Vec<Text>)>,
 }
 
 /// The rules of one kind. They run in the order in which they are declared here; `old` is `None` on create.

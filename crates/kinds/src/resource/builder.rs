@@ -63,6 +63,7 @@ impl Resource {
             expires: false,
             deletion: Deletion::Immediate,
             default_propagation: Some(Propagation::Background),
+            orphan_warning: None,
             returns_deleted: false,
             owns: Ownership::AllBut(&[]),
             fields: Fields::default(),

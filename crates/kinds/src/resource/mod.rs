@@ -63,6 +63,8 @@ pub struct Resource {
     pub deletion: Deletion,
     /// What happens to dependents if neither the request nor a finalizer says; `None` if it can have none.
     pub default_propagation: Option<Propagation>,
+    /// The warning for a delete that does not say what becomes of dependents.
+    pub orphan_warning: Option<&'static str>,
     /// Whether DELETE answers with the object instead of a Status.
     pub returns_deleted: bool,
     /// The fields that a writer of the main resource can come to own.

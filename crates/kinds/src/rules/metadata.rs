@@ -154,9 +154,9 @@ fn owner_reference<'a>(owner: OwnerReference<'a>, list: Place<'a>, report: &mut 
     if version.is_empty() || version.contains('/') {
         report.invalid(owner.api_version(), "version must not be empty");
     }
-    for (field, what) in [(owner.kind(), "kind"), (owner.name(), "name"), (owner.uid(), "uid")] {
+    for field in [owner.kind(), owner.name(), owner.uid()] {
         if field.is_empty() {
-            report.invalid(field, format_args!("{what} must not be empty"));
+            report.invalid(field, "must not be empty");
         }
     }
     if (group, version) == ("", "v1") && owner.kind() == "Event" {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use smol_str::SmolStr;
+use keelson_object::Text;
 
 /// The user of a request without credentials.
 pub const ANONYMOUS: &str = "system:anonymous";
@@ -17,18 +17,18 @@ pub const MASTERS: &str = "system:masters";
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct User {
     /// The name that roles are bound to.
-    pub name: SmolStr,
+    pub name: Text,
     /// Tells apart users who held the same name; may be empty.
-    pub uid: SmolStr,
+    pub uid: Text,
     /// The groups, in the authenticator's order.
-    pub groups: Vec<SmolStr>,
+    pub groups: Vec<Text>,
     /// Whatever else the authenticator knows.
-    pub extra: BTreeMap<SmolStr, Vec<SmolStr>>,
+    pub extra: BTreeMap<Text, Vec<Text>>,
 }
 
 impl User {
     /// A user with just a name and groups.
-    pub fn new(name: impl Into<SmolStr>, groups: impl IntoIterator<Item: Into<SmolStr>>) -> Self {
+    pub fn new(name: impl Into<Text>, groups: impl IntoIterator<Item: Into<Text>>) -> Self {
         Self { name: name.into(), groups: groups.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
@@ -37,14 +37,15 @@ impl User {
         self.groups.iter().any(|own| own == group)
     }
 
-    pub(crate) fn lacks_authenticated_group(&self) -> bool {
+    /// Whether [`Self::authenticated`] would add a group.
+    pub fn lacks_authenticated_group(&self) -> bool {
         self.name != ANONYMOUS && !self.is_in(AUTHENTICATED) && !self.is_in(UNAUTHENTICATED)
     }
 
     /// Adds `system:authenticated`, unless the user is anonymous or already classed.
     pub fn authenticated(mut self) -> Self {
         if self.lacks_authenticated_group() {
-            self.groups.push(SmolStr::new_static(AUTHENTICATED));
+            self.groups.push(Text::new_static(AUTHENTICATED));
         }
         self
     }

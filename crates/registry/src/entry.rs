@@ -1,0 +1,206 @@
+//! An object as the cache holds it: bytes that are ready to serve, and the little that selectors need.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use keelson_api::Object;
+use keelson_api::meta::v1::{OBJECT_META, PARTIAL_OBJECT_METADATA};
+use keelson_kinds::Resource;
+use keelson_object::protobuf::envelope::Envelope;
+use keelson_object::protobuf::{self, Origin, metadata};
+use keelson_object::schema::StructType;
+use keelson_object::view::View;
+use keelson_object::{Map, Status, Text, Value, json, value};
+use keelson_store::Revision;
+
+/// What the entries of one kind and version have in common.
+#[derive(Debug)]
+pub(crate) struct Form {
+    api_version: Text,
+    kind: Text,
+    ty: Option<&'static StructType>,
+    /// `"kind":…,"apiVersion":…`, which protobuf keeps in the envelope.
+    json_head: Box<[u8]>,
+}
+
+impl Form {
+    pub fn of(resource: &Resource) -> Arc<Self> {
+        let Resource { api_version, kind, ty, .. } = resource;
+        let json_head = format!("\"kind\":{},\"apiVersion\":{}", Value::from(kind), Value::from(api_version));
+        Arc::new(Self {
+            api_version: api_version.clone(),
+            kind: kind.clone(),
+            ty: *ty,
+            json_head: json_head.into_bytes().into(),
+        })
+    }
+}
+
+/// One version of one object, defaulted and with its resourceVersion set.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// `namespace/name`, or the name of a cluster-wide object.
+    pub(crate) key: Text,
+    /// Zero for an object that was never stored.
+    pub(crate) revision: Revision,
+    pub(crate) form: Arc<Form>,
+    /// The protobuf message of a built-in kind, or the JSON of a custom resource.
+    body: Box<[u8]>,
+    /// In JSON, where the resourceVersion lies, with the comma before it: at the end of the metadata.
+    version_span: (u32, u32),
+    labels: Option<Map>,
+    /// In the order of the resource's selectable fields.
+    pub(crate) fields: Box<[Text]>,
+}
+
+pub(crate) fn key_of(namespace: &str, name: &str) -> Text {
+    if namespace.is_empty() { name.into() } else { [namespace, "/", name].into_iter().collect() }
+}
+
+fn corrupt(error: impl std::fmt::Display) -> Status {
+    Status::internal(format_args!("a cached object cannot be read: {error}"))
+}
+
+impl Entry {
+    /// Encodes an object without its resourceVersion.
+    pub(crate) fn draft(resource: &Resource, form: &Arc<Form>, mut object: Object) -> Self {
+        object.meta_mut().resource_version().clear();
+        let mut body = Vec::with_capacity(4096);
+        let mut metadata_end = 0;
+        match form.ty {
+            Some(ty) => protobuf::encode(&mut body, ty, &object),
+            None => {
+                for (key, value) in object.as_map().into_iter().flatten() {
+                    body.push(if body.is_empty() { b'{' } else { b',' });
+                    json::write_string(&mut body, key.as_bytes());
+                    body.push(b':');
+                    json::write_sorted(&mut body, value);
+                    if key == "metadata" {
+                        metadata_end = body.len() as u32 - 1;
+                    }
+                }
+                body.push(b'}');
+            }
+        }
+        Self {
+            key: key_of(object.namespace(), object.name()),
+            revision: 0,
+            form: form.clone(),
+            body: body.into(),
+            version_span: (metadata_end, metadata_end),
+            labels: object.meta().labels().as_value().as_map().cloned(),
+            fields: resource.fields.own.iter().map(|field| field.text(&object)).collect(),
+        }
+    }
+
+    /// The same object at another revision; at zero, with no resourceVersion.
+    pub(crate) fn at_revision(&self, revision: Revision) -> Result<Self, Status> {
+        let mut digits = itoa::Buffer::new();
+        let version = if revision == 0 { "" } else { digits.format(revision) };
+        let (start, end) = (self.version_span.0 as usize, self.version_span.1 as usize);
+        let body = match self.form.ty {
+            Some(_) => metadata::with_resource_version(&self.body, version).map_err(corrupt)?,
+            None if revision == 0 => [&self.body[..start], &self.body[end..]].concat(),
+            None => {
+                let opening: &[u8] = if self.body[..start].ends_with(b"{") {
+                    b"\"resourceVersion\":\""
+                } else {
+                    b",\"resourceVersion\":\""
+                };
+                [&self.body[..start], opening, version.as_bytes(), b"\"", &self.body[end..]].concat()
+            }
+        };
+        let version_span =
+            if self.form.ty.is_some() { (0, 0) } else { (start as u32, (end + body.len() - self.body.len()) as u32) };
+        let Self { key, form, labels, fields, .. } = self;
+        Ok(Self {
+            key: key.clone(),
+            revision,
+            form: form.clone(),
+            body: body.into(),
+            version_span,
+            labels: labels.clone(),
+            fields: fields.clone(),
+        })
+    }
+
+    /// What the store holds for a draft.
+    pub(crate) fn stored_bytes(&self) -> Bytes {
+        let mut bytes = Vec::new();
+        if !self.write_protobuf(&mut bytes) {
+            bytes = [&self.body[..], b"\n"].concat();
+        }
+        bytes.into()
+    }
+
+    pub(crate) fn same_bytes(&self, other: &Self) -> bool {
+        self.form.api_version == other.form.api_version && self.body == other.body
+    }
+
+    /// The object's name.
+    pub fn name(&self) -> &str {
+        self.key.split_once('/').map_or(&self.key, |(_, name)| name)
+    }
+
+    /// The object's namespace.
+    pub fn namespace(&self) -> &str {
+        self.key.split_once('/').map_or("", |(namespace, _)| namespace)
+    }
+
+    /// The object's resourceVersion.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    /// The value of a label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.as_ref()?.get(key)?.as_str()
+    }
+
+    /// The number of encoded bytes.
+    pub fn size(&self) -> usize {
+        self.body.len()
+    }
+
+    /// Decodes the object.
+    pub fn object(&self) -> Result<Object, Status> {
+        let Some(ty) = self.form.ty else {
+            let document = json::parse(&self.body).map_err(corrupt)?;
+            return Ok(Object::conform_metadata(document.as_map().cloned().unwrap_or_default()).map_err(corrupt)?.0);
+        };
+        let mut object = Object::decode(ty, &self.body, Origin::Own).map_err(corrupt)?;
+        object.set_type(&self.form.api_version, &self.form.kind);
+        Ok(object)
+    }
+
+    /// The metadata alone, as a PartialObjectMetadata with no `apiVersion` or `kind`.
+    pub fn partial(&self) -> Result<Object, Status> {
+        let metadata = match self.form.ty {
+            Some(_) => protobuf::decode(&OBJECT_META, metadata::split(&self.body).map_err(corrupt)?.0, Origin::Own)
+                .map_err(corrupt)?,
+            None => self.object()?.at("metadata").clone(),
+        };
+        Ok(Object::conform(&PARTIAL_OBJECT_METADATA, &value!({"metadata": metadata})).map_err(corrupt)?.0)
+    }
+
+    /// Appends the object as JSON. As an item of a list, a built-in object has no `apiVersion` or `kind`.
+    pub fn write_json(&self, out: &mut Vec<u8>, in_list: bool) -> Result<(), Status> {
+        match self.form.ty {
+            Some(ty) => protobuf::transcode(out, ty, &self.body, if in_list { b"" } else { &self.form.json_head })
+                .map_err(corrupt)?,
+            None => out.extend_from_slice(&self.body),
+        }
+        Ok(())
+    }
+
+    /// The protobuf message, with no envelope; `None` for a custom resource.
+    pub fn message(&self) -> Option<&[u8]> {
+        self.form.ty.map(|_| &*self.body)
+    }
+
+    /// Appends the object as protobuf in its envelope, and tells whether it has such a form.
+    pub fn write_protobuf(&self, out: &mut Vec<u8>) -> bool {
+        let Form { api_version, kind, .. } = &*self.form;
+        self.message().map(|message| Envelope { api_version, kind, message }.put(out)).is_some()
+    }
+}

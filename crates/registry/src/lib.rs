@@ -1,0 +1,25 @@
+//! Every verb for every resource, once: over a [`keelson_store::Store`], through a cache of servable bytes.
+//!
+//! A [`Registry`] holds a [`Collection`] for each served resource and version. This crate knows nothing of HTTP, and
+//! of a kind only its [`keelson_kinds::Resource`]; what a kind needs beyond that comes in through the [`seams`].
+
+mod cache;
+mod call;
+mod collection;
+pub mod decode;
+mod entry;
+mod filter;
+mod list;
+mod registry;
+pub mod seams;
+mod watch;
+mod write;
+
+pub use call::{Call, CreatePermit, FieldValidation, now};
+pub use collection::{Answer, Collection, Definition, Version};
+pub use entry::Entry;
+pub use filter::Filter;
+pub use list::{Freshness, ListOptions, Listing};
+pub use registry::{Catalog, Registry, RegistryOptions};
+pub use watch::{EventKind, Notice, Watch, WatchOptions, WatchStart};
+pub use write::{Deleted, Edit, Patch, PatchKind, Written, new_uid};

@@ -1,0 +1,168 @@
+//! The set of served resources, and what they share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use keelson_api::Profile;
+use keelson_kinds::{Resource, Settings};
+use keelson_merge::Schema;
+use keelson_object::{Qualified, Status, Text};
+use keelson_store::Store;
+
+use crate::cache::Router;
+use crate::seams::Admission;
+use crate::{Collection, Definition, Version};
+
+/// How a registry behaves.
+#[derive(Clone, Debug)]
+pub struct RegistryOptions {
+    /// The version and feature gates.
+    pub profile: Profile,
+    /// The flags that change a kind's rules.
+    pub settings: Settings,
+    /// What every key in the store starts with.
+    pub key_prefix: String,
+    /// How long an Event is kept.
+    pub event_ttl: Duration,
+}
+
+impl Default for RegistryOptions {
+    fn default() -> Self {
+        let (profile, settings) = Default::default();
+        Self { profile, settings, key_prefix: "/registry".into(), event_ttl: Duration::from_secs(3600) }
+    }
+}
+
+pub(crate) struct Shared {
+    pub store: Arc<dyn Store>,
+    pub router: Arc<Router>,
+    pub profile: Profile,
+    pub settings: Settings,
+    pub key_prefix: String,
+    pub event_ttl: Duration,
+    pub admission: OnceLock<Arc<dyn Admission>>,
+}
+
+/// The served resources at one moment. It is replaced as a whole, so its address tells whether it has changed.
+#[derive(Default)]
+pub struct Catalog {
+    all: Vec<Collection>,
+    by_plural: HashMap<Text, Vec<Collection>>,
+}
+
+impl Catalog {
+    fn new(all: Vec<Collection>) -> Self {
+        let mut by_plural = HashMap::<_, Vec<_>>::new();
+        all.iter().for_each(|one| by_plural.entry(one.resource().plural.clone()).or_default().push(one.clone()));
+        Self { all, by_plural }
+    }
+
+    /// Built-in resources in the order of discovery, and then custom ones.
+    pub fn collections(&self) -> &[Collection] {
+        &self.all
+    }
+
+    /// A resource at a version.
+    pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<&Collection> {
+        self.by_plural
+            .get(plural)?
+            .iter()
+            .find(|one| one.resource().group == group && one.resource().version == version)
+    }
+}
+
+/// All served resources over one store. Cheap to clone.
+#[derive(Clone)]
+pub struct Registry {
+    shared: Arc<Shared>,
+    catalog: Arc<ArcSwap<Catalog>>,
+}
+
+impl Registry {
+    /// A registry that serves the built-in resources of its profile. It reads nothing until it is asked.
+    pub fn new(store: Arc<dyn Store>, options: RegistryOptions) -> Self {
+        let RegistryOptions { profile, settings, key_prefix, event_ttl } = options;
+        let router = Arc::new(Router::default());
+        router.advance_to(store.feed(router.clone()));
+        let resources = keelson_kinds::resources(&profile);
+        let shared =
+            Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
+        let catalog = Catalog::new(built_in(&shared, resources));
+        Self { shared, catalog: Arc::new(ArcSwap::from_pointee(catalog)) }
+    }
+
+    /// The version and feature gates.
+    pub fn profile(&self) -> &Profile {
+        &self.shared.profile
+    }
+
+    /// The store underneath.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.shared.store
+    }
+
+    /// Sets the admission chain, which needs the registry to exist first. Only the first call counts.
+    pub fn admit_through(&self, admission: Arc<dyn Admission>) {
+        self.shared.admission.get_or_init(|| admission);
+    }
+
+    /// What is served now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.load_full()
+    }
+
+    /// A resource at a version.
+    pub fn find(&self, group: &str, version: &str, plural: &str) -> Option<Collection> {
+        self.catalog.load().find(group, version, plural).cloned()
+    }
+
+    /// A resource that the server itself relies on, such as `("apps/v1", "deployments")`.
+    pub fn collection(&self, api_version: &str, plural: &str) -> Result<Collection, Status> {
+        let (group, version) = keelson_api::split_api_version(api_version);
+        self.find(group, version, plural)
+            .ok_or_else(|| Status::internal(format_args!("{api_version} {plural} is not served")))
+    }
+
+    /// Serves a custom resource as it is now defined, or with `None` no longer. Watches on what it replaces end.
+    ///
+    /// Returns its collection in the stored version, served or not. A built-in resource is never replaced.
+    pub fn define(&self, name: Qualified<'_>, definition: Option<Definition>) -> Option<Collection> {
+        let added =
+            definition.map(|definition| Collection::for_each_version(&self.shared, definition)).unwrap_or_default();
+        let is_replaced = |one: &Collection| one.resource().ty.is_none() && one.resource().name() == name;
+        let before = self.catalog.rcu(|catalog| {
+            let kept = catalog.all.iter().filter(|one| !is_replaced(one));
+            Catalog::new(kept.chain(added.iter().filter(|one| one.version().served)).cloned().collect())
+        });
+        before.all.iter().filter(|one| is_replaced(one)).for_each(Collection::end_watches);
+        added.first().map(Collection::in_stored_version)
+    }
+
+    /// Ends every watch, as the server does when it stops.
+    pub fn end_watches(&self) {
+        self.catalog.load().all.iter().for_each(Collection::end_watches);
+    }
+}
+
+/// The versions that share a folder in the store become one definition; the order stays.
+fn built_in(shared: &Arc<Shared>, resources: Vec<Resource>) -> Vec<Collection> {
+    let mut families = HashMap::<_, Vec<_>>::new();
+    for (position, resource) in resources.into_iter().enumerate() {
+        families.entry(resource.storage_folder.clone().ok_or(position)).or_default().push((position, resource));
+    }
+    let mut all = Vec::new();
+    for family in families.into_values() {
+        let (positions, resources): (Vec<_>, Vec<_>) = family.into_iter().unzip();
+        let stored = resources.iter().position(|resource| resource.conversion.is_none()).unwrap_or_default();
+        let version = |resource: Resource| {
+            let ty = resource.ty;
+            Version::new(resource, true, move || ty.map_or(Schema::deduced(), Schema::builtin))
+        };
+        let definition = Definition { versions: resources.into_iter().map(version).collect(), stored, converter: None };
+        all.extend(positions.into_iter().zip(Collection::for_each_version(shared, definition)));
+    }
+    all.sort_by_key(|(position, _)| *position);
+    all.into_iter().map(|(_, collection)| collection).collect()
+}
