@@ -121,7 +121,7 @@ pub fn object(
         }
         let stated = Stated::new(resource, api_version, kind);
         stated.check()?;
-        let (object, unknown) =
+        let (mut object, unknown) =
             resource.behaviour.conform(&parsed.document).map_err(|error| stated.unhandled(error))?;
         let ordered =
             call.field_validation == FieldValidation::Strict && format == Format::Json && resource.ty.is_some();
