@@ -4,9 +4,13 @@
 //! sees only the [`Resource`] that it becomes. Nothing here does I/O or reads a clock: what needs other objects
 //! belongs to the registry or to admission.
 
+mod apps;
+mod autoscaling;
+mod batch;
 mod coordination;
 pub mod core;
 mod lifecycle;
+mod policy;
 mod resource;
 pub mod rules;
 pub mod scale;
@@ -39,7 +43,7 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
     all.extend(core::resources());
     // apiregistration
 
-    // apps
+    all.extend(apps::resources());
 
     // events
 
@@ -47,15 +51,15 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     // authorization
 
-    // autoscaling
+    all.extend(autoscaling::resources());
 
-    // batch
+    all.extend(batch::resources());
 
     // certificates
 
     // networking
 
-    // policy
+    all.extend(policy::resources());
 
     // rbac
 
