@@ -9,8 +9,8 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use keelson_server::Config;
 use keelson_server::config::CertificateFiles;
+use keelson_server::{Config, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -70,13 +70,13 @@ fn run(mut flags: Flags) -> Result<()> {
 
 async fn serve(config: Config, access: Option<Access>, absent: Vec<String>) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-    let address = config.serving.listen.address;
+    let server = Server::start(config).await?;
     if !absent.is_empty() {
         tracing::warn!("this keelson lacks the features behind {}; see keelson --help", absent.join(", "));
     }
-    tracing::info!("serving on https://{}", address);
+    tracing::info!("serving on https://{}", server.address());
     if let Some(access) = access {
-        print(&access.publish(address)?);
+        print(&access.publish(server.address())?);
     }
     let shutdown = async move {
         either(&mut signals).await;
@@ -87,8 +87,8 @@ async fn serve(config: Config, access: Option<Access>, absent: Vec<String>) -> R
             std::process::exit(1);
         });
     };
-    drop(shutdown);
-    Err("this build has no request pipeline, so it cannot serve".into())
+    server.run_until(shutdown).await;
+    Ok(())
 }
 
 async fn either([first, second]: &mut [Signal; 2]) {

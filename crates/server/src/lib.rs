@@ -1,5 +1,13 @@
-//! The API server: its configuration and the path of a request.
+//! The API server: its configuration and the path of a request. `pipeline.rs` lists the stages.
 
+mod access;
 pub mod config;
+mod endpoints;
+mod pipeline;
+mod reply;
+mod request;
+mod resources;
+mod start;
 
 pub use config::Config;
+pub use start::{Server, StartError};

@@ -1,0 +1,216 @@
+//! Which groups, versions and resources are served: the classic documents, and the aggregated one.
+
+use std::cmp::Reverse;
+
+use keelson_api::Object;
+use keelson_api::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
+use keelson_api::meta::v1::{API_GROUP, API_GROUP_LIST, API_RESOURCE_LIST, API_VERSIONS};
+use keelson_kinds::{Resource, Subresource, SubresourceKind, Verb};
+use keelson_object::schema::StructType;
+use keelson_object::{Text, Value, base64, value};
+use sha2::{Digest, Sha256};
+
+/// A served API group.
+#[derive(Clone)]
+pub struct Group {
+    /// Its name; empty for the core group.
+    pub name: Text,
+    /// Its versions, the preferred one first.
+    pub versions: Vec<GroupVersion>,
+}
+
+/// A served version of a group.
+#[derive(Clone)]
+pub struct GroupVersion {
+    /// The version.
+    pub version: Text,
+    /// The group and the version, as objects state them.
+    pub api_version: Text,
+    /// Its resources, sorted by name.
+    pub resources: Vec<Served>,
+}
+
+/// A served resource.
+#[derive(Clone)]
+pub struct Served {
+    /// The resource.
+    pub resource: Resource,
+    /// The `apiVersion` that its objects are stored in.
+    pub stored_as: Text,
+}
+
+/// Sorts resources into groups: built-in ones in the order given, and then custom ones by name.
+pub fn groups(resources: impl IntoIterator<Item = Served>) -> Vec<Group> {
+    let mut resources: Vec<_> = resources.into_iter().collect();
+    resources.sort_by_key(|served| served.resource.ty.is_none().then(|| served.resource.group.clone()));
+    let mut groups = Vec::<Group>::new();
+    for served in resources {
+        let Resource { group, version, api_version, .. } = &served.resource;
+        let group = find_or_push(
+            &mut groups,
+            |known| known.name == *group,
+            || Group { name: group.clone(), versions: Vec::new() },
+        );
+        let new = || GroupVersion { version: version.clone(), api_version: api_version.clone(), resources: Vec::new() };
+        find_or_push(&mut group.versions, |known| known.version == *version, new).resources.push(served);
+    }
+    for group in &mut groups {
+        group.versions.sort_by(|a, b| version_rank(&a.version).cmp(&version_rank(&b.version)));
+        group
+            .versions
+            .iter_mut()
+            .for_each(|version| version.resources.sort_by(|a, b| a.resource.plural.cmp(&b.resource.plural)));
+    }
+    groups
+}
+
+fn find_or_push<T>(items: &mut Vec<T>, wanted: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
+    match items.iter().rposition(wanted) {
+        Some(at) => &mut items[at],
+        None => items.push_mut(new()),
+    }
+}
+
+/// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, and then all others by name.
+pub fn version_rank(version: &str) -> impl Ord {
+    let number = |text: &str| text.parse::<u64>().ok().filter(|_| !text.starts_with('+'));
+    let numbered =
+        version.strip_prefix('v').and_then(|rest| match (rest.split_once("beta"), rest.split_once("alpha")) {
+            (Some((major, minor)), _) => Some((1, number(major)?, number(minor)?)),
+            (_, Some((major, minor))) => Some((0, number(major)?, number(minor)?)),
+            _ => Some((2, number(rest)?, 0)),
+        });
+    (Reverse(numbered), version)
+}
+
+/// The documents are our own, so they fit their types.
+fn object(ty: &'static StructType, document: &Value) -> Object {
+    Object::conform(ty, document).map_or_else(|_| Object::empty(ty), |conformed| conformed.0)
+}
+
+fn verbs(verbs: &[Verb]) -> Value {
+    verbs.iter().map(|verb| verb.name()).collect()
+}
+
+/// The group, version and kind of a subresource's body. The first two are empty if they are the parent's.
+fn body_kind<'a>(parent: &'a Resource, subresource: &'a Subresource) -> [&'a str; 3] {
+    let body = match &subresource.kind {
+        SubresourceKind::Facet(_) => parent,
+        SubresourceKind::Scale(_) => keelson_kinds::scale::resource(),
+        SubresourceKind::Action(action) => &action.0,
+        SubresourceKind::Connect(ty) => return ["", "", ty.short_name()],
+    };
+    if body.api_version == parent.api_version { ["", "", &body.kind] } else { [&body.group, &body.version, &body.kind] }
+}
+
+/// Custom resources keep `status` before `scale`.
+fn sorted_subresources(resource: &Resource) -> Vec<&Subresource> {
+    let mut subresources: Vec<_> = resource.subresources.iter().collect();
+    subresources.sort_by_key(|subresource| resource.ty.map(|_| subresource.name));
+    subresources
+}
+
+/// `/api`.
+pub fn core_versions(server_address: &str) -> Object {
+    let addresses = value!([{"clientCIDR": "0.0.0.0/0", "serverAddress": server_address}]);
+    object(&API_VERSIONS, &value!({"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": addresses}))
+}
+
+/// `/apis`.
+pub fn group_list(groups: &[Group]) -> Object {
+    let named: Value = groups.iter().filter(|group| !group.name.is_empty()).map(Group::summary).collect();
+    object(&API_GROUP_LIST, &value!({"kind": "APIGroupList", "apiVersion": "v1", "groups": named}))
+}
+
+/// `/api` or `/apis` in the aggregated form.
+pub fn aggregated<'a>(groups: impl Iterator<Item = &'a Group>) -> Object {
+    let group = |group: &Group| value!({"metadata": {"name": (&group.name)}, "versions": (group.versions.iter().map(GroupVersion::aggregated).collect::<Value>())});
+    let items: Value = groups.map(group).collect();
+    object(
+        &API_GROUP_DISCOVERY_LIST,
+        &value!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "items": items}),
+    )
+}
+
+impl Group {
+    fn summary(&self) -> Value {
+        let version = |one: &GroupVersion| value!({"groupVersion": (&one.api_version), "version": (&one.version)});
+        let versions: Value = self.versions.iter().map(version).collect();
+        value!({"name": (&self.name), "preferredVersion": (self.versions.first().map(version)), "versions": versions})
+    }
+
+    /// `/apis/GROUP`.
+    pub fn document(&self) -> Object {
+        let mut group = object(&API_GROUP, &self.summary());
+        group.set_type("v1", "APIGroup");
+        group
+    }
+}
+
+impl GroupVersion {
+    /// `/api/v1` or `/apis/GROUP/VERSION`.
+    pub fn document(&self) -> Object {
+        let resources: Value = self.resources.iter().flat_map(Served::classic).collect();
+        // The oldest clients refuse an apiVersion here.
+        let api_version = if self.api_version == "v1" { "" } else { "v1" };
+        let list = value!({"kind": "APIResourceList", "apiVersion": api_version, "groupVersion": (&self.api_version), "resources": resources});
+        object(&API_RESOURCE_LIST, &list)
+    }
+
+    fn aggregated(&self) -> Value {
+        let resources: Value = self.resources.iter().map(Served::aggregated).collect();
+        value!({"version": (&self.version), "resources": resources, "freshness": "Current"})
+    }
+}
+
+impl Served {
+    fn classic(&self) -> Vec<Value> {
+        let resource = &self.resource;
+        let (group, version) = keelson_api::split_api_version(&self.stored_as);
+        let hash = resource
+            .storage_folder
+            .as_ref()
+            .map(|_| base64::encode(&Sha256::digest(format!("{group}/{version}/{}", resource.kind))[..8]));
+        let main = value!({
+            "name": (&resource.plural), "singularName": (&resource.singular), "namespaced": (resource.namespaced),
+            "kind": (&resource.kind), "verbs": (verbs(resource.verbs)), "storageVersionHash": hash,
+            "shortNames": (resource.short_names.clone()), "categories": (resource.categories.clone()),
+        });
+        let below = sorted_subresources(resource).into_iter().map(|subresource| {
+            let [group, version, kind] = body_kind(resource, subresource);
+            value!({
+                "name": (format!("{}/{}", resource.plural, subresource.name)), "namespaced": (resource.namespaced),
+                "group": group, "version": version, "kind": kind, "verbs": (verbs(subresource.verbs)),
+            })
+        });
+        std::iter::once(main).chain(below).collect()
+    }
+
+    fn aggregated(&self) -> Value {
+        let resource = &self.resource;
+        let response_kind = |[group, version, kind]: [&str; 3]| match (resource.ty, version) {
+            (None, "") => value!({"group": (&resource.group), "version": (&resource.version), "kind": kind}),
+            _ => value!({"group": group, "version": version, "kind": kind}),
+        };
+        let below = sorted_subresources(resource).into_iter().map(|subresource| {
+            let kind = response_kind(body_kind(resource, subresource));
+            value!({"subresource": (subresource.name), "responseKind": kind, "verbs": (verbs(subresource.verbs))})
+        });
+        value!({
+            "resource": (&resource.plural), "responseKind": (response_kind(["", "", &resource.kind])),
+            "scope": (if resource.namespaced { "Namespaced" } else { "Cluster" }),
+            "singularResource": (&resource.singular), "verbs": (verbs(resource.verbs)),
+            "shortNames": (resource.short_names.clone()), "categories": (resource.categories.clone()),
+            "subresources": (below.collect::<Value>()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn stable_versions_come_first_and_odd_names_last() {
+        let ranked = ["v10", "v2", "v1", "v11beta2", "v10beta3", "v3beta1", "v12alpha1", "v11alpha2", "foo1", "foo10"];
+        assert!(ranked.is_sorted_by_key(|version| super::version_rank(version)));
+    }
+}

@@ -1,0 +1,170 @@
+//! Serves discovery. Its documents are built on first use, and again when what is served has changed.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+
+use arc_swap::ArcSwapOption;
+use bytes::Bytes;
+use http::HeaderValue;
+use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
+use keelson_api::Object;
+use keelson_object::{Status, Value, json, value};
+use keelson_openapi::discovery::{self, Group, Served};
+use keelson_registry::decode::Format;
+use keelson_registry::{Catalog, Registry};
+
+use crate::reply::{self, JSON, Offer, Response, Style};
+use crate::request::{MediaRange, Request, header, media_ranges};
+
+/// The encodings of aggregated discovery.
+const AGGREGATED: [(Format, &str); 3] = [
+    (Format::Json, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    (Format::Yaml, "application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    (Format::Protobuf, "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+];
+const OTHER_PATHS: [&str; 10] = [
+    "/api",
+    "/apis",
+    "/apis/",
+    "/healthz",
+    "/livez",
+    "/openapi/v2",
+    "/openapi/v3",
+    "/openapi/v3/",
+    "/readyz",
+    "/version",
+];
+
+pub(crate) struct Documents {
+    advertised: SocketAddr,
+    current: ArcSwapOption<Edition>,
+}
+
+/// The documents for one state of the catalog.
+pub(super) struct Edition {
+    advertised: SocketAddr,
+    catalog: Arc<Catalog>,
+    pub groups: Vec<Group>,
+    /// For `/api` and `/apis`, in each encoding.
+    aggregated: [[OnceLock<Tagged>; AGGREGATED.len()]; 2],
+}
+
+/// A document with its digest.
+#[derive(Clone)]
+pub(super) struct Tagged {
+    pub bytes: Bytes,
+    pub digest: String,
+}
+
+impl Tagged {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { digest: keelson_openapi::digest(&bytes), bytes: bytes.into() }
+    }
+
+    /// The document, or 304 if the client has it.
+    pub fn respond(&self, request: &Request, content_type: &'static str) -> Response {
+        let tag = format!("\"{}\"", self.digest);
+        let known = header(&request.head.headers, IF_NONE_MATCH).split(',').any(|sent| sent.trim() == tag);
+        let mut response = if known {
+            reply::respond(304, content_type, Bytes::new())
+        } else {
+            reply::respond(200, content_type, self.bytes.clone())
+        };
+        response.headers_mut().extend(tag.try_into().ok().map(|tag| (ETAG, tag)));
+        response.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));
+        response
+    }
+}
+
+impl Documents {
+    pub fn new(advertised: SocketAddr) -> Self {
+        Self { advertised, current: ArcSwapOption::empty() }
+    }
+
+    pub(super) fn current(&self, registry: &Registry) -> Arc<Edition> {
+        let catalog = registry.catalog();
+        self.current.load_full().filter(|edition| Arc::ptr_eq(&edition.catalog, &catalog)).unwrap_or_else(|| {
+            let served = catalog.collections().iter().map(|collection| Served {
+                resource: collection.resource().clone(),
+                stored_as: collection.in_stored_version().resource().api_version.clone(),
+            });
+            let groups = discovery::groups(served);
+            let edition =
+                Arc::new(Edition { advertised: self.advertised, catalog, groups, aggregated: Default::default() });
+            self.current.store(Some(edition.clone()));
+            edition
+        })
+    }
+}
+
+impl Edition {
+    /// Serves `/` and what is under `/api` and `/apis`.
+    pub fn discover(&self, request: &Request, parts: &[&str]) -> Result<Response, Status> {
+        if let ([root @ ("api" | "apis")], Some(encoding)) = (parts, aggregated_encoding(request)) {
+            return Ok(self.aggregated(request, *root == "api", encoding));
+        }
+        let group = |name: &str| self.groups.iter().find(|group| group.name == name);
+        let version =
+            |name, version: &str| Some(group(name)?.versions.iter().find(|known| known.version == version)?.document());
+        let document: Option<Object> = match *parts {
+            [""] => {
+                return Ok(reply::respond(200, JSON, json::indent(&json::to_vec(&value!({"paths": (self.paths())})))));
+            }
+            ["api"] => Some(discovery::core_versions(&self.advertised.to_string())),
+            ["api", wanted] => Some(version("", wanted).ok_or_else(Status::no_route)?),
+            ["apis"] => Some(discovery::group_list(&self.groups)),
+            ["apis", name] => group(name).map(Group::document),
+            ["apis", name, wanted] if !name.is_empty() => version(name, wanted),
+            _ => None,
+        };
+        let Some(document) = document else { return not_served(&self.groups, parts.get(1).copied()) };
+        let style = Style::negotiate(&request.head.headers, &request.info.query, Offer::PLAIN)?;
+        Ok(reply::respond(200, style.content_type(), reply::encode(style, &document)))
+    }
+
+    fn aggregated(&self, request: &Request, core: bool, encoding: usize) -> Response {
+        let (format, content_type) = AGGREGATED[encoding];
+        let tagged = self.aggregated[usize::from(core)][encoding].get_or_init(|| {
+            let document = discovery::aggregated(self.groups.iter().filter(|group| group.name.is_empty() == core));
+            Tagged::new(reply::encode(Style { format, ..Style::JSON }, &document))
+        });
+        let mut response = tagged.respond(request, content_type);
+        response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public"));
+        response
+    }
+
+    fn paths(&self) -> Value {
+        let mut paths = OTHER_PATHS.map(String::from).to_vec();
+        for group in &self.groups {
+            let root = if group.name.is_empty() {
+                "/api".into()
+            } else {
+                paths.push_mut(format!("/apis/{}", group.name)).clone()
+            };
+            paths.extend(group.versions.iter().map(|version| format!("{root}/{}", version.version)));
+        }
+        paths.sort();
+        paths.into()
+    }
+}
+
+/// Within a built-in group, a miss is an API error; anywhere else it is a web server's.
+fn not_served(groups: &[Group], group: Option<&str>) -> Result<Response, Status> {
+    let mut versions =
+        groups.iter().filter(|known| Some(known.name.as_str()) == group).flat_map(|known| &known.versions);
+    let built_in = versions.any(|version| version.resources.iter().any(|served| served.resource.ty.is_some()));
+    if built_in { Err(Status::no_route()) } else { Ok(reply::no_such_page()) }
+}
+
+/// The position in [`AGGREGATED`] of what the client wants most, unless that is the classic form.
+fn aggregated_encoding(request: &Request) -> Option<usize> {
+    let is_aggregated = |range: &MediaRange<'_>| {
+        ["g", "v", "as"].map(|name| range.parameter(name)) == ["apidiscovery.k8s.io", "v2", "APIGroupDiscoveryList"]
+    };
+    let ranges = media_ranges(header(&request.head.headers, ACCEPT));
+    let first = ranges
+        .iter()
+        .find(|range| is_aggregated(range) || range.parameter("as").is_empty())
+        .filter(|range| is_aggregated(range))?;
+    AGGREGATED.iter().position(|(_, content_type)| content_type.split(';').next() == Some(first.media_type))
+}

@@ -1,0 +1,29 @@
+//! The paths that are no resources: health, version, discovery and OpenAPI.
+
+mod discovery;
+mod health;
+mod version;
+
+pub(crate) use discovery::Documents;
+use http::Method;
+use keelson_object::Status;
+
+use crate::pipeline::State;
+use crate::reply::{self, Response};
+use crate::request::Request;
+
+pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, Status> {
+    let parts: Vec<_> = request.info.path.trim_matches('/').splitn(6, '/').collect();
+    if !matches!(request.head.method, Method::GET | Method::HEAD) {
+        return Err(reply::method_not_allowed());
+    }
+    let response = match parts[..] {
+        [probe @ ("healthz" | "livez" | "readyz"), ref check @ ..] => {
+            health::probe(state, probe, check, &request.info.query).await
+        }
+        ["version"] => version::version(state.registry.profile()),
+        [""] | ["api" | "apis", ..] => state.documents.current(&state.registry).discover(request, &parts)?,
+        _ => reply::no_such_page(),
+    };
+    Ok(reply::compress(&request.head.headers, response))
+}

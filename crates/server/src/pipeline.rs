@@ -1,0 +1,104 @@
+//! The stages that every request passes, in the order in which they run.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use futures_util::FutureExt;
+use http::HeaderValue;
+use http::header::{CACHE_CONTROL, HeaderName};
+use hyper::body::Incoming;
+use keelson_auth::authz::{Attributes, Target};
+use keelson_net::Peer;
+use keelson_object::{Qualified, Quoted, Status};
+use keelson_registry::Registry;
+
+use crate::access::Access;
+use crate::config::Timeouts;
+use crate::endpoints::{self, Documents};
+use crate::reply::{self, Response, Style};
+use crate::request::{Request, RequestInfo};
+use crate::resources;
+
+const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
+
+/// What all requests share.
+pub(crate) struct State {
+    pub registry: Registry,
+    pub access: Access,
+    pub documents: Documents,
+    pub timeouts: Timeouts,
+    pub stopping: AtomicBool,
+}
+
+pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<Peer>) -> Response {
+    let audit_id = request.headers().get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
+    let info = RequestInfo::parse(request.method(), request.uri());
+    let error_style = Style::for_errors(request.headers(), &info.query);
+    // A fault in one request ends that request alone.
+    let outcome = AssertUnwindSafe(stages(state, request, info, &peer)).catch_unwind().await;
+    let outcome = outcome.unwrap_or_else(|_| Err(Status::internal("the request caused a panic; see the server's log")));
+    let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
+    let headers = response.headers_mut();
+    headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
+    headers.extend(audit_id.map(|id| (AUDIT_ID, id)));
+    response
+}
+
+async fn stages(
+    state: Arc<State>,
+    request: http::Request<Incoming>,
+    info: RequestInfo,
+    peer: &Peer,
+) -> Result<Response, Status> {
+    let (mut head, body) = request.into_parts();
+    let timeout = info.timeout(state.timeouts.request)?;
+
+    let user = state.access.authentication.authenticate(&mut head.headers, peer).await.map_err(|why| {
+        tracing::debug!("unable to authenticate the request: {why}");
+        Status::unauthorized()
+    })?;
+
+    // Ignoring these headers would run the request with more rights than its sender asked for.
+    if head.headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
+        return Err(Status::not_built("impersonation"));
+    }
+
+    state.authorize(&info.attributes(&user)).await?;
+
+    let request = Request { head, info, user, timeout };
+    if request.info.resource.is_some() {
+        resources::serve(state, request, body).await
+    } else {
+        Box::pin(endpoints::serve(&state, &request)).await
+    }
+}
+
+impl State {
+    pub async fn authorize(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
+        let verdict = self.access.authorization.authorize(attributes).await;
+        if verdict.is_allowed() { Ok(()) } else { Err(forbidden(attributes, &verdict.reason)) }
+    }
+}
+
+fn forbidden(attributes: &Attributes<'_>, reason: &str) -> Status {
+    let (resource, name, what) = match attributes.target {
+        Target::Path(path) => (Qualified { group: "", name: "" }, "", format!("path {}", Quoted(path))),
+        Target::Resource(target) => {
+            let full = [target.resource, target.subresource].join("/");
+            let scope = match target.namespace {
+                "" => "at the cluster scope".to_owned(),
+                namespace => format!("in the namespace {}", Quoted(namespace)),
+            };
+            let what = format!(
+                "resource {} in API group {} {scope}",
+                Quoted(full.trim_end_matches('/')),
+                Quoted(target.group)
+            );
+            (Qualified { group: target.group, name: target.resource }, target.name, what)
+        }
+    };
+    let message = format!("User {} cannot {} {what}", Quoted(&attributes.user.name), attributes.verb);
+    let message = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    Status::forbidden(resource, name, if reason.is_empty() { message } else { format!("{message}: {reason}") })
+}

@@ -1,0 +1,49 @@
+//! Tables, which `kubectl get` prints.
+
+use keelson_api::Object;
+use keelson_api::meta::v1::{TABLE, TABLE_ROW};
+use keelson_kinds::Resource;
+use keelson_object::{Status, Value, value};
+use keelson_registry::Answer;
+
+use super::object::partial;
+use super::style::Embedded;
+use super::{Shape, Style};
+
+pub(super) fn columns(resource: &Resource) -> Value {
+    let column = |column: &keelson_kinds::table::Column| {
+        value!({
+            "name": (&column.name), "type": (&column.ty), "format": (&column.format),
+            "description": (&column.description), "priority": (column.priority),
+        })
+    };
+    resource.behaviour.columns().iter().map(column).collect()
+}
+
+pub(super) fn row(style: Style, embedded: Embedded, resource: &Resource, object: &Object) -> Result<Value, Status> {
+    let row = resource.behaviour.row(object, keelson_registry::now());
+    let object = match embedded {
+        Embedded::Nothing => Value::Null,
+        Embedded::Metadata => partial(style, &Answer::Computed(object.clone()))?.into_value(),
+        Embedded::Whole => Value::clone(object),
+    };
+    let row = value!({"cells": (row.cells), "conditions": (row.conditions), "object": object});
+    Ok(Object::conform(&TABLE_ROW, &row).map_err(Status::internal)?.0.into_value())
+}
+
+pub(super) fn of_one(
+    style: Style,
+    embedded: Embedded,
+    resource: &Resource,
+    object: &Object,
+    shape: Shape,
+) -> Result<Object, Status> {
+    let table = value!({
+        "kind": "Table",
+        "apiVersion": (style.meta_version),
+        "metadata": {"resourceVersion": (object.meta().resource_version())},
+        "columnDefinitions": ((shape == Shape::Complete).then(|| columns(resource))),
+        "rows": [(row(style, embedded, resource, object)?)],
+    });
+    Ok(Object::conform(&TABLE, &table).map_err(Status::internal)?.0)
+}

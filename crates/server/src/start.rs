@@ -1,0 +1,116 @@
+//! Puts a server together from its configuration, and runs it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use keelson_api::{Gate, Profile};
+use keelson_kinds::Settings;
+use keelson_net::{Identity, Listener, ServerTls};
+use keelson_object::Quoted;
+use keelson_registry::{Registry, RegistryOptions};
+use keelson_store::{EmbeddedStore, Limits, Store};
+
+use crate::access::Access;
+use crate::config::{Config, Storage};
+use crate::endpoints::Documents;
+use crate::pipeline::{self, State};
+
+/// How long requests that are under way get to finish once the server stops.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+
+/// Why a server did not start, in one line that names the cause and the cure.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(String);
+
+impl StartError {
+    pub(crate) fn new(why: impl ToString) -> Self {
+        Self(why.to_string())
+    }
+}
+
+/// A server that is ready: its port is bound, and its default objects are in place.
+pub struct Server {
+    listener: Listener,
+    tls: ServerTls,
+    state: Arc<State>,
+}
+
+impl Server {
+    /// Reads the files that the configuration names, opens the store and creates what is missing in it.
+    pub async fn start(mut config: Config) -> Result<Self, StartError> {
+        let profile = profile(&config)?;
+        let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
+        let access = Access::load(&config)?;
+        config.serving.tls.client_authorities = access.client_authorities.clone();
+        let identity = Identity::load(&config.serving.identity.certificate, &config.serving.identity.key)
+            .map_err(StartError::new)?;
+        let tls = ServerTls::new(identity, &config.serving.tls).map_err(StartError::new)?;
+
+        let store = match &config.storage {
+            Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
+            Storage::Memory => EmbeddedStore::in_memory(Limits::default()),
+        };
+        let store: Arc<dyn Store> = Arc::new(store.map_err(StartError::new)?);
+        let settings = Settings { allow_privileged: config.allow_privileged };
+        let registry = Registry::new(
+            store,
+            RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
+        );
+
+        let advertised = SocketAddr::new(
+            config.services.advertise_address.unwrap_or(listener.address().ip()),
+            listener.address().port(),
+        );
+        let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
+        keelson_controllers::bootstrap(&registry).await.map_err(failed)?;
+
+        let documents = Documents::new(advertised);
+        let state = State { registry, access, documents, timeouts: config.timeouts, stopping: AtomicBool::new(false) };
+        Ok(Self { listener, tls, state: Arc::new(state) })
+    }
+
+    /// The address that it listens on.
+    pub fn address(&self) -> SocketAddr {
+        self.listener.address()
+    }
+
+    /// Serves until `shutdown` completes. Then it ends watches, lets other requests finish and closes the store.
+    pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
+        let Self { listener, tls, state } = self;
+        let stop = async {
+            shutdown.await;
+            state.stopping.store(true, Ordering::Relaxed);
+            state.registry.end_watches();
+        };
+        let shared = state.clone();
+        listener
+            .serve(tls, move |request, peer| pipeline::handle(shared.clone(), request, peer), stop, SHUTDOWN_GRACE)
+            .await;
+        state.registry.store().close().await;
+    }
+}
+
+fn profile(config: &Config) -> Result<Profile, StartError> {
+    let profile = Profile::default();
+    let own = format!("1.{}", profile.minor());
+    if let Some(wanted) = config.emulated_version.as_deref().filter(|wanted| *wanted != own) {
+        return Err(StartError::new(format_args!(
+            "--emulated-version: this keelson serves {own}, not {}; leave the flag out",
+            Quoted(wanted)
+        )));
+    }
+    for (name, on) in &config.feature_gates {
+        let gate = Gate::named(name).ok_or_else(|| {
+            StartError::new(format_args!("--feature-gates: there is no gate {}; check its spelling", Quoted(name)))
+        })?;
+        if profile.has(gate) != *on {
+            return Err(StartError::new(format_args!(
+                "--feature-gates: this keelson cannot set {name} to {on}; leave it at its default"
+            )));
+        }
+    }
+    Ok(profile)
+}
