@@ -9,11 +9,15 @@ mod autoscaling;
 mod batch;
 mod coordination;
 pub mod core;
+mod discovery;
 mod lifecycle;
+mod networking;
 mod policy;
+mod rbac;
 mod resource;
 pub mod rules;
 pub mod scale;
+pub mod scheduling;
 mod strategy;
 pub mod table;
 mod user;
@@ -57,11 +61,11 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     // certificates
 
-    // networking
+    all.extend(networking::resources());
 
     all.extend(policy::resources());
 
-    // rbac
+    all.extend(rbac::resources());
 
     // storage
 
@@ -69,13 +73,13 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     // apiextensions
 
-    // scheduling
+    all.extend(scheduling::resources());
 
     all.extend(coordination::resources());
 
     // node
 
-    // discovery
+    all.extend(discovery::resources());
 
     // resource
 

@@ -123,6 +123,24 @@ pub fn or_none(text: impl AsRef<str>) -> Value {
     if text.as_ref().is_empty() { "<none>".into() } else { text.as_ref().into() }
 }
 
+/// The items, with commas between them.
+pub fn joined(items: impl IntoIterator<Item: ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+}
+
+/// The first three items and the number of the others, or `empty` if there are none.
+pub fn first_few(items: impl IntoIterator<Item: ToString>, empty: &str) -> String {
+    let mut items = items.into_iter().peekable();
+    if items.peek().is_none() {
+        return empty.into();
+    }
+    let shown = joined(items.by_ref().take(3));
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} + {more} more..."),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,11 +1,14 @@
 //! The core group, served at `/api/v1`.
 
 mod config_map;
+mod endpoints;
 mod namespace;
+pub mod persistent_volume_claim;
 pub mod pod;
 mod pod_template;
 mod replication_controller;
 mod secret;
+pub mod service;
 mod service_account;
 
 use crate::Resource;
@@ -17,7 +20,10 @@ pub(crate) fn resources() -> Vec<Resource> {
         pod::resource(),
         pod_template::resource(),
         replication_controller::resource(),
+        endpoints::resource(),
+        persistent_volume_claim::resource(),
         secret::resource(),
+        service::resource(),
         service_account::resource(),
     ]
 }

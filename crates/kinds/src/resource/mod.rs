@@ -131,6 +131,8 @@ impl Verb {
     ];
     /// The verbs of an ordinary subresource.
     pub const EDIT: &[Self] = &[Self::Get, Self::Patch, Self::Update];
+    /// The verbs of a `proxy` subresource.
+    pub const PROXY: &[Self] = &[Self::Create, Self::Delete, Self::Get, Self::Patch, Self::Update];
 
     /// The name in discovery and in roles.
     pub fn name(self) -> &'static str {

@@ -72,6 +72,20 @@ pub fn validate_update(meta: ObjectMeta<'_>, old: ObjectMeta<'_>, report: &mut R
     validate_mutable(meta, report);
 }
 
+/// For the kinds that check all of the metadata on create, and only what changes on update.
+pub fn validate_once(meta: ObjectMeta<'_>, old: Option<ObjectMeta<'_>>, name_rule: NameRule, report: &mut Report) {
+    match old {
+        None => validate_strictly(meta, name_rule, report),
+        Some(old) => validate_update(meta, old, report),
+    }
+}
+
+/// For the kinds that check all of the metadata on every write, and what changes on update too.
+pub fn validate_always(meta: ObjectMeta<'_>, old: Option<ObjectMeta<'_>>, name_rule: NameRule, report: &mut Report) {
+    validate_strictly(meta, name_rule, report);
+    report.check(old, |old, report| validate_update(meta, old, report));
+}
+
 /// Puts back the metadata that a status update may not change, for the kinds that forbid it.
 pub fn keep_for_status(mut meta: ObjectMetaMut<'_>, old: ObjectMeta<'_>) {
     meta.deletion_timestamp().copy_from(old.deletion_timestamp());

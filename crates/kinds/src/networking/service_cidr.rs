@@ -1,0 +1,69 @@
+//! ServiceCIDR: a range from which Services get their addresses.
+
+use keelson_api::networking::v1::ServiceCIDR;
+use keelson_object::view::Seq;
+
+use crate::prelude::*;
+use crate::rules::Cidr;
+use crate::table::joined;
+
+pub(super) fn resource() -> Resource {
+    Resource::cluster_wide::<Ranges>("servicecidrs")
+        .facet::<Status>()
+        .with(|resource| resource.status_on_create = true)
+        .build()
+}
+
+struct Ranges;
+
+impl Strategy for Ranges {
+    type Kind = ServiceCIDR<'static>;
+
+    const COLUMNS: &[Column] = &[Column::NAME, Column::text("CIDRs", "The range of each family."), Column::AGE];
+
+    fn validate(range: ServiceCIDR<'_>, old: Option<ServiceCIDR<'_>>, _: &Context<'_>, report: &mut Report) {
+        metadata::validate_always(range.metadata(), old.map(ServiceCIDR::metadata), names::dns_subdomain, report);
+        let cidrs = range.spec().cidrs();
+        validate_cidrs(cidrs, report);
+        let Some(before) = old.map(|old| old.spec().cidrs()) else { return };
+        // The only change allowed is to add the other family.
+        let grows = (before.len(), cidrs.len()) == (1, 2);
+        if !grows && cidrs.len() != before.len() {
+            return report.immutable(cidrs, before);
+        }
+        let kept = report.passes(|report| cidrs.iter().zip(before).for_each(|(new, old)| report.immutable(new, old)));
+        if grows && kept {
+            validate_cidrs(cidrs, report);
+        }
+    }
+
+    fn row(range: ServiceCIDR<'_>, now: Time) -> Row {
+        row![range.metadata().name(), joined(range.spec().cidrs()), age(range.metadata(), now)]
+    }
+}
+
+fn validate_cidrs(cidrs: Seq<'_, Str<'_>>, report: &mut Report) {
+    match cidrs.len() {
+        0 => return report.required(cidrs, "at least one CIDR required"),
+        3.. => return report.invalid(cidrs.cast::<keelson_object::view::Node<'_>>(), "may only hold up to 2 values"),
+        _ => {}
+    }
+    cidrs.iter().for_each(|cidr| report.spelling(cidr, rules::canonical_cidr));
+    let families: Vec<_> = cidrs.values().map(|cidr| Cidr::parse(cidr).map(|cidr| cidr.address.is_ipv4())).collect();
+    if let [first, second] = families[..]
+        && first.zip(second).is_none_or(|(first, second)| first == second)
+    {
+        let detail = "may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64";
+        report.invalid(cidrs, detail);
+    }
+}
+
+struct Status;
+
+impl Facet for Status {
+    type Kind = ServiceCIDR<'static>;
+
+    fn validate(range: ServiceCIDR<'_>, old: ServiceCIDR<'_>, _: &Context<'_>, report: &mut Report) {
+        metadata::validate_update(range.metadata(), old.metadata(), report);
+    }
+}
