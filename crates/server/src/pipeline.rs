@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use futures_util::FutureExt;
-use http::HeaderValue;
-use http::header::{CACHE_CONTROL, HeaderName};
-use hyper::body::Incoming;
+use http::header::{CACHE_CONTROL, CONNECTION, HeaderName};
+use http::{HeaderValue, Version};
+use hyper::body::{Body, Incoming};
 use keelson_auth::authz::{Attributes, Target};
 use keelson_net::Peer;
 use keelson_object::{Qualified, Quoted, Status};
@@ -17,7 +17,7 @@ use crate::access::Access;
 use crate::config::Timeouts;
 use crate::endpoints::{self, Documents};
 use crate::reply::{self, Response, Style};
-use crate::request::{Request, RequestInfo};
+use crate::request::{Request, RequestInfo, drain};
 use crate::resources;
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
@@ -32,14 +32,19 @@ pub(crate) struct State {
 }
 
 pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<Peer>) -> Response {
-    let audit_id = request.headers().get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
-    let info = RequestInfo::parse(request.method(), request.uri());
-    let error_style = Style::for_errors(request.headers(), &info.query);
+    let (head, mut body) = request.into_parts();
+    let is_http1 = head.version < Version::HTTP_2;
+    let audit_id = head.headers.get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
+    let info = RequestInfo::parse(&head.method, &head.uri);
+    let error_style = Style::for_errors(&head.headers, &info.query);
     // A fault in one request ends that request alone.
-    let outcome = AssertUnwindSafe(stages(state, request, info, &peer)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(stages(state, head, &mut body, info, &peer)).catch_unwind().await;
     let outcome = outcome.unwrap_or_else(|_| Err(Status::internal("the request caused a panic; see the server's log")));
     let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
     let headers = response.headers_mut();
+    if is_http1 && !body.is_end_stream() && !Box::pin(drain(&mut body)).await {
+        headers.insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
     headers.extend(audit_id.map(|id| (AUDIT_ID, id)));
     response
@@ -47,11 +52,11 @@ pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, 
 
 async fn stages(
     state: Arc<State>,
-    request: http::Request<Incoming>,
+    mut head: http::request::Parts,
+    body: &mut Incoming,
     info: RequestInfo,
     peer: &Peer,
 ) -> Result<Response, Status> {
-    let (mut head, body) = request.into_parts();
     let timeout = info.timeout(state.timeouts.request)?;
 
     let user = state.access.authentication.authenticate(&mut head.headers, peer).await.map_err(|why| {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use accept::{MediaRange, media_ranges};
-pub(crate) use body::{content_type, read_body};
+pub(crate) use body::{content_type, drain, read_body};
 use http::header::AsHeaderName;
 pub(crate) use info::{RequestInfo, ResourcePath};
 use keelson_kinds::User;

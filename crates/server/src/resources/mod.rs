@@ -31,7 +31,7 @@ struct Route {
     style: Style,
 }
 
-pub(crate) async fn serve(state: Arc<State>, request: Request, body: Incoming) -> Result<Response, Status> {
+pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incoming) -> Result<Response, Status> {
     let Some(path) = &request.info.resource else { return Err(Status::no_route()) };
     let Some(collection) = state.registry.find(&path.group, &path.version, &path.resource) else {
         // Within a built-in group, a miss is an API error; anywhere else it is a web server's.

@@ -44,7 +44,7 @@ impl Drop for Unstoppable {
     }
 }
 
-pub(super) async fn write(route: Route, body: Incoming) -> Response {
+pub(super) async fn write(route: Route, body: &mut Incoming) -> Response {
     let body = read_body(body).await;
     let work = async move {
         let (namespace, name, subresource) = (route.namespace.clone(), route.name.clone(), route.subresource.clone());
