@@ -1,15 +1,48 @@
-//! What the server keeps in place by itself.
+//! What the server keeps in place by itself. Each controller runs once before the server is ready, and again when
+//! something that it looks after changes; none polls.
 
-use keelson_object::{Status, value};
-use keelson_registry::{Call, Registry};
+mod config_maps;
+mod identity;
+mod keep;
+mod kubernetes_service;
+mod namespaces;
+mod priority_classes;
+mod service_addresses;
 
-/// Creates the system namespaces.
-pub async fn bootstrap(registry: &Registry) -> Result<(), Status> {
-    let namespaces = registry.collection("v1", "namespaces")?;
-    for name in ["default", "kube-system", "kube-public", "kube-node-lease"] {
-        if namespaces.lookup("", name).await?.is_none() {
-            namespaces.create_document(&Call::internal("", ""), &value!({"metadata": {"name": name}})).await?;
-        }
-    }
-    Ok(())
+use std::net::SocketAddr;
+
+pub use config_maps::{AuthenticationInfo, RequestHeaderInfo};
+use keelson_object::Status;
+use keelson_registry::{Registry, ServiceAllocator};
+pub use keep::{Controller, Controllers, Watched, ensure};
+
+/// What the default objects say about this server.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    /// Where clients in the cluster reach it.
+    pub advertised: SocketAddr,
+    /// How it authenticates clients.
+    pub authentication: AuthenticationInfo,
+}
+
+/// Puts the default objects in place, and returns the controllers that keep them there.
+pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: Facts) -> Result<Controllers, Status> {
+    let mut running = Controllers::new(registry.clone());
+    let service_ip = allocator.ranges().cluster_ips.first().copied();
+    // Those that start together share their commits. The second round needs the namespaces and the address range.
+    running
+        .start(vec![
+            Box::new(namespaces::SystemNamespaces),
+            Box::new(priority_classes::SystemPriorityClasses),
+            Box::new(service_addresses::ServiceAddresses(allocator)),
+        ])
+        .await?;
+    running
+        .start(vec![
+            Box::new(kubernetes_service::KubernetesService { range: service_ip, advertised: facts.advertised }),
+            Box::new(identity::IdentityLease::new()),
+            Box::new(config_maps::SystemConfigMaps(facts.authentication)),
+        ])
+        .await?;
+    Ok(running)
 }

@@ -12,6 +12,7 @@ mod filter;
 mod list;
 mod registry;
 pub mod seams;
+mod services;
 mod watch;
 mod write;
 
@@ -21,5 +22,6 @@ pub use entry::Entry;
 pub use filter::Filter;
 pub use list::{Freshness, ListOptions, Listing};
 pub use registry::{Catalog, Registry, RegistryOptions};
+pub use services::{ServiceAllocator, ServiceRanges};
 pub use watch::{EventKind, Notice, Watch, WatchOptions, WatchStart};
 pub use write::{Deleted, Edit, Patch, PatchKind, Written, new_uid};

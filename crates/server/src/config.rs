@@ -1,12 +1,11 @@
 //! Everything that can be chosen about a server, as plain values. Files are named here and read at start.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
+pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
 
 /// The settings of one server.
@@ -147,7 +146,7 @@ pub struct Admission {
 #[derive(Clone, Debug)]
 pub struct Services {
     /// The primary range of cluster IPs, then at most one of the other family.
-    pub cluster_ip_ranges: Vec<IpRange>,
+    pub cluster_ip_ranges: Vec<Cidr>,
     /// The node ports.
     pub node_ports: RangeInclusive<u16>,
     /// The address behind the `kubernetes` Service; `None` if neither it nor a bind address was chosen.
@@ -172,53 +171,4 @@ pub struct Timeouts {
     pub request: Duration,
     /// A watch without a limit of its own lasts between this and twice this.
     pub min_watch: Duration,
-}
-
-/// A block of addresses in CIDR notation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct IpRange {
-    /// The lowest address: its host bits are zero.
-    pub network: IpAddr,
-    /// The number of leading bits that are fixed.
-    pub prefix_len: u8,
-}
-
-impl IpRange {
-    /// The address after the network's own, which the `kubernetes` Service takes.
-    pub fn first_host(self) -> IpAddr {
-        match self.network {
-            IpAddr::V4(network) => Ipv4Addr::from_bits(network.to_bits() | 1).into(),
-            IpAddr::V6(network) => Ipv6Addr::from_bits(network.to_bits() | 1).into(),
-        }
-    }
-
-    /// The number of bits that vary.
-    pub fn host_bits(self) -> u8 {
-        (if self.network.is_ipv4() { 32u8 } else { 128 }).saturating_sub(self.prefix_len)
-    }
-}
-
-impl FromStr for IpRange {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = || {
-            let (address, prefix_len) = text.split_once('/')?;
-            let prefix_len: u8 = prefix_len.parse().ok()?;
-            let mask = !u128::MAX.unbounded_shr(prefix_len.into());
-            let network = match address.parse().ok()? {
-                IpAddr::V4(v4) if prefix_len <= 32 => Ipv4Addr::from_bits(v4.to_bits() & (mask >> 96) as u32).into(),
-                IpAddr::V6(v6) if prefix_len <= 128 => Ipv6Addr::from_bits(v6.to_bits() & mask).into(),
-                _ => return None,
-            };
-            Some(Self { network, prefix_len })
-        };
-        parse().ok_or("give a range such as 10.96.0.0/12")
-    }
-}
-
-impl fmt::Display for IpRange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.network, self.prefix_len)
-    }
 }

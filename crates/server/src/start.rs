@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use keelson_api::{Gate, Profile};
+use keelson_controllers::{Controllers, Facts};
 use keelson_kinds::Settings;
 use keelson_net::{Identity, Listener, ServerTls};
 use keelson_object::Quoted;
-use keelson_registry::{Registry, RegistryOptions};
+use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 use keelson_store::{EmbeddedStore, Limits, Store};
 
-use crate::access::Access;
+use crate::access::{self, Access};
 use crate::config::{Config, Storage};
 use crate::endpoints::Documents;
 use crate::pipeline::{self, State};
@@ -36,6 +37,7 @@ pub struct Server {
     listener: Listener,
     tls: ServerTls,
     state: Arc<State>,
+    controllers: Controllers,
 }
 
 impl Server {
@@ -65,11 +67,17 @@ impl Server {
             listener.address().port(),
         );
         let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
-        keelson_controllers::bootstrap(&registry).await.map_err(failed)?;
+        let ranges = ServiceRanges {
+            cluster_ips: config.services.cluster_ip_ranges.clone(),
+            node_ports: config.services.node_ports.clone(),
+        };
+        let allocator = ServiceAllocator::install(&registry, ranges).await.map_err(failed)?;
+        let facts = Facts { advertised, authentication: access::published(&config.authentication)? };
+        let controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
 
         let documents = Documents::new(advertised);
         let state = State { registry, access, documents, timeouts: config.timeouts, stopping: AtomicBool::new(false) };
-        Ok(Self { listener, tls, state: Arc::new(state) })
+        Ok(Self { listener, tls, state: Arc::new(state), controllers })
     }
 
     /// The address that it listens on.
@@ -79,7 +87,7 @@ impl Server {
 
     /// Serves until `shutdown` completes. Then it ends watches, lets other requests finish and closes the store.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, tls, state } = self;
+        let Self { listener, tls, state, controllers } = self;
         let stop = async {
             shutdown.await;
             state.stopping.store(true, Ordering::Relaxed);
@@ -89,6 +97,7 @@ impl Server {
         listener
             .serve(tls, move |request, peer| pipeline::handle(shared.clone(), request, peer), stop, SHUTDOWN_GRACE)
             .await;
+        drop(controllers);
         state.registry.store().close().await;
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use keelson_net::{ListenOptions, TlsOptions, TlsVersion};
 use keelson_server::config::{
-    Admission, Authentication, Authorization, AuthorizationMode, CertificateFiles, Config, FrontProxy, IpRange,
-    Outbound, ServiceAccounts, Services, Serving, Storage, Timeouts,
+    Admission, Authentication, Authorization, AuthorizationMode, CertificateFiles, Cidr, Config, FrontProxy, Outbound,
+    ServiceAccounts, Services, Serving, Storage, Timeouts,
 };
 
 use super::Flags;
@@ -192,12 +192,16 @@ fn feature_gate(text: &str) -> Result<(String, bool), &'static str> {
     Ok((name.trim().to_owned(), value == ["true"]))
 }
 
-fn cluster_ip_ranges(text: &str) -> Result<Vec<IpRange>, &'static str> {
-    let ranges = text.split(',').map(|range| range.trim().parse()).collect::<Result<Vec<IpRange>, _>>()?;
+fn cluster_ip_ranges(text: &str) -> Result<Vec<Cidr>, &'static str> {
+    let ranges = text
+        .split(',')
+        .map(|range| Cidr::parse_strictly(range.trim()).map(Cidr::network))
+        .collect::<Option<Vec<_>>>()
+        .ok_or("give a range such as 10.96.0.0/12")?;
     match ranges.as_slice() {
         all if all.iter().any(|range| range.host_bits() < 3) => Err("give a range of at least 8 addresses"),
         [_] => Ok(ranges),
-        [first, second] if first.network.is_ipv4() != second.network.is_ipv4() => Ok(ranges),
+        [first, second] if first.address.is_ipv4() != second.address.is_ipv4() => Ok(ranges),
         _ => Err("give one range, or one of IPv4 and one of IPv6"),
     }
 }

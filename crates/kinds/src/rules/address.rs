@@ -78,6 +78,19 @@ impl Cidr {
         Self { address, ..self }
     }
 
+    /// The address after the network's own, which the `kubernetes` Service has.
+    pub fn first_host(self) -> IpAddr {
+        match self.network().address {
+            IpAddr::V4(network) => IpAddr::V4((network.to_bits() | 1).into()),
+            IpAddr::V6(network) => IpAddr::V6((network.to_bits() | 1).into()),
+        }
+    }
+
+    /// The number of bits beyond the prefix.
+    pub fn host_bits(self) -> u8 {
+        (if self.address.is_ipv4() { 32_u8 } else { 128 }).saturating_sub(self.prefix)
+    }
+
     /// Whether an address is in the network.
     pub fn contains(self, address: IpAddr) -> bool {
         Self { address, ..self }.network() == self.network()
