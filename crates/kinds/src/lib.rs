@@ -4,20 +4,30 @@
 //! sees only the [`Resource`] that it becomes. Nothing here does I/O or reads a clock: what needs other objects
 //! belongs to the registry or to admission.
 
+pub mod admissionregistration;
+mod apiregistration;
 mod apps;
+mod authentication;
+mod authorization;
 mod autoscaling;
 mod batch;
+mod certificates;
 mod coordination;
 pub mod core;
 mod discovery;
+pub mod dra;
+mod events;
+mod flowcontrol;
 mod lifecycle;
 mod networking;
+mod node;
 mod policy;
 mod rbac;
 mod resource;
 pub mod rules;
 pub mod scale;
 pub mod scheduling;
+mod storage;
 mod strategy;
 pub mod table;
 mod user;
@@ -45,21 +55,21 @@ mod prelude {
 pub fn resources(_profile: &Profile) -> Vec<Resource> {
     let mut all = Vec::new();
     all.extend(core::resources());
-    // apiregistration
+    all.extend(apiregistration::resources());
 
     all.extend(apps::resources());
 
-    // events
+    all.extend(events::resources());
 
-    // authentication
+    all.extend(authentication::resources());
 
-    // authorization
+    all.extend(authorization::resources());
 
     all.extend(autoscaling::resources());
 
     all.extend(batch::resources());
 
-    // certificates
+    all.extend(certificates::resources());
 
     all.extend(networking::resources());
 
@@ -67,9 +77,9 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     all.extend(rbac::resources());
 
-    // storage
+    all.extend(storage::resources());
 
-    // admissionregistration
+    all.extend(admissionregistration::resources());
 
     // apiextensions
 
@@ -77,13 +87,13 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     all.extend(coordination::resources());
 
-    // node
+    all.extend(node::resources());
 
     all.extend(discovery::resources());
 
-    // resource
+    all.extend(dra::resources());
 
-    // flowcontrol
+    all.extend(flowcontrol::resources());
 
     all
 }

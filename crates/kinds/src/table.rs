@@ -55,6 +55,11 @@ impl Column {
         Self::new(name, "integer", "", description, 0)
     }
 
+    /// A column of booleans.
+    pub const fn boolean(name: &'static str, description: &'static str) -> Self {
+        Self::new(name, "boolean", "", description, 0)
+    }
+
     /// The same column, shown only by `-o wide`.
     pub const fn wide(mut self) -> Self {
         self.priority = 1;

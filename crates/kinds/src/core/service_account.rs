@@ -8,7 +8,11 @@ use crate::prelude::*;
 const ENFORCE_MOUNTABLE_SECRETS: &str = "kubernetes.io/enforce-mountable-secrets";
 
 pub(super) fn resource() -> Resource {
-    Resource::namespaced::<ServiceAccounts>("serviceaccounts").short_name("sa").returns_deleted().build()
+    Resource::namespaced::<ServiceAccounts>("serviceaccounts")
+        .short_name("sa")
+        .returns_deleted()
+        .action::<crate::authentication::TokenRequests>("token")
+        .build()
 }
 
 struct ServiceAccounts;

@@ -6,6 +6,7 @@ mod fields;
 
 use std::sync::Arc;
 
+pub(crate) use builder::Builder;
 pub use fields::{Fields, Selectable};
 use keelson_api::{Object, Profile};
 use keelson_object::schema::StructType;

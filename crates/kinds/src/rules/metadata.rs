@@ -206,3 +206,21 @@ pub fn field_manager(name: Str<'_>, report: &mut Report) {
         });
     }
 }
+
+/// Puts back all of the metadata but the record of who wrote what.
+pub fn keep_all(mut meta: ObjectMetaMut<'_>, old: ObjectMeta<'_>) {
+    let managed = meta.view().managed_fields().as_value().clone();
+    keelson_object::view::Editor::copy_from(&mut meta, old);
+    meta.managed_fields().set_value(managed);
+}
+
+/// The metadata of a template for claims, which may have only labels and annotations.
+pub fn validate_template(meta: ObjectMeta<'_>, report: &mut Report) {
+    annotations(meta.annotations(), report);
+    labels(meta.labels(), report);
+    for (name, field) in meta.as_node().members() {
+        if !matches!(name, "labels" | "annotations") && !field.as_value().is_null() {
+            report.forbidden(field, "cannot be set");
+        }
+    }
+}

@@ -4,6 +4,7 @@ mod address;
 mod conditions;
 mod difference;
 pub mod metadata;
+mod node_labels;
 mod selector;
 
 use std::fmt::Display;
@@ -17,8 +18,10 @@ pub use conditions::conditions;
 pub use difference::difference;
 use keelson_object::view::{Amount, Dict, Editor, Int, Report, Seq, Str, View};
 use keelson_object::{Map, Value, names};
+pub use node_labels::{current_node_label, node_label_advice, warn_node_label};
 pub use selector::{
-    Leniency, label_selector, label_selector_with, labels_as_selector, print_labels, print_selector, to_selector,
+    Leniency, label_selector, label_selector_with, labels_as_selector, print_labels, print_selector, selector_operator,
+    selector_requirement, to_selector,
 };
 
 /// The protocols of a port.
@@ -141,4 +144,16 @@ pub fn domain_prefixed_path(text: Str<'_>, report: &mut Report) {
         let pattern = r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+";
         report.invalid_value(text, path, format_args!("Invalid path (regex used for validation is '{pattern}')"));
     }
+}
+
+/// A field that an update is forbidden to change.
+pub fn fixed<'a, 'b>(new: impl View<'a>, old: impl View<'b>, detail: &str, report: &mut Report) {
+    if !new.same(old) {
+        report.forbidden(new, detail);
+    }
+}
+
+/// The port of a Service that the server calls.
+pub fn service_port(port: Int<'_>, report: &mut Report) {
+    within(port, 1..=65535, "port is not valid: must be between 1 and 65535, inclusive", report);
 }

@@ -1,6 +1,6 @@
 //! The LabelSelector struct: its rules, its meaning and how it prints.
 
-use keelson_api::meta::v1::LabelSelector;
+use keelson_api::meta::v1::{LabelSelector, LabelSelectorRequirement};
 use keelson_object::names;
 use keelson_object::selector::{self, Operator, Requirement, SelectorError};
 use keelson_object::view::{Dict, Report, Str, View};
@@ -22,23 +22,31 @@ pub fn label_selector(selector: LabelSelector<'_>, report: &mut Report) {
 /// A LabelSelector, with some rules waived.
 pub fn label_selector_with(selector: LabelSelector<'_>, lenient: Leniency, report: &mut Report) {
     super::metadata::labels(selector.match_labels(), report);
-    for expression in selector.match_expressions() {
-        let values = expression.values();
-        match expression.operator().get() {
-            "In" | "NotIn" if values.is_empty() => {
-                report.required(values, "must be specified when `operator` is 'In' or 'NotIn'");
-            }
-            "Exists" | "DoesNotExist" if !values.is_empty() => {
-                report.forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
-            }
-            "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
-            _ if lenient.any_operator => {}
-            _ => report.invalid(expression.operator(), "not a valid selector operator"),
+    selector.match_expressions().iter().for_each(|expression| selector_requirement(expression, lenient, report));
+}
+
+/// One expression of a LabelSelector.
+pub fn selector_requirement(expression: LabelSelectorRequirement<'_>, lenient: Leniency, report: &mut Report) {
+    selector_operator(expression, lenient, report);
+    report.spelling(expression.key(), names::qualified_name);
+    if !lenient.any_value {
+        expression.values().iter().for_each(|value| report.spelling(value, names::label_value));
+    }
+}
+
+/// The operator of an expression, and whether it takes values.
+pub fn selector_operator(expression: LabelSelectorRequirement<'_>, lenient: Leniency, report: &mut Report) {
+    let values = expression.values();
+    match expression.operator().get() {
+        "In" | "NotIn" if values.is_empty() => {
+            report.required(values, "must be specified when `operator` is 'In' or 'NotIn'");
         }
-        report.spelling(expression.key(), names::qualified_name);
-        if !lenient.any_value {
-            values.iter().for_each(|value| report.spelling(value, names::label_value));
+        "Exists" | "DoesNotExist" if !values.is_empty() => {
+            report.forbidden(values, "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
         }
+        "In" | "NotIn" | "Exists" | "DoesNotExist" => {}
+        _ if lenient.any_operator => {}
+        _ => report.invalid(expression.operator(), "not a valid selector operator"),
     }
 }
 

@@ -22,7 +22,7 @@ impl Strategy for Classes {
     const COLUMNS: &[Column] = &[
         Column::NAME,
         Column::integer("Value", "The priority of the pods of this class."),
-        Column::new("Global-Default", "boolean", "", "Whether it is the class of pods that name none.", 0),
+        Column::boolean("Global-Default", "Whether it is the class of pods that name none."),
         Column::AGE,
         Column::text("PreemptionPolicy", "Whether its pods may evict those of lower priority."),
     ];

@@ -1,0 +1,101 @@
+//! The PEM and DER inside a CertificateSigningRequest.
+
+use aws_lc_rs::signature::{self as sig, UnparsedPublicKey, VerificationAlgorithm};
+use keelson_object::{Quoted, base64};
+use x509_parser::certification_request::X509CertificationRequest;
+use x509_parser::prelude::FromDer;
+
+/// Each kind of signature by its OID, and the algorithms for the keys that can make it.
+const SIGNATURES: &[(&str, &[&dyn VerificationAlgorithm])] = &[
+    ("1.2.840.113549.1.1.5", &[&sig::RSA_PKCS1_1024_8192_SHA1_FOR_LEGACY_USE_ONLY]),
+    (
+        "1.2.840.113549.1.1.10",
+        &[&sig::RSA_PSS_2048_8192_SHA256, &sig::RSA_PSS_2048_8192_SHA384, &sig::RSA_PSS_2048_8192_SHA512],
+    ),
+    ("1.2.840.113549.1.1.11", &[&sig::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY]),
+    ("1.2.840.113549.1.1.12", &[&sig::RSA_PKCS1_2048_8192_SHA384]),
+    ("1.2.840.113549.1.1.13", &[&sig::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY]),
+    (
+        "1.2.840.10045.4.3.2",
+        &[&sig::ECDSA_P256_SHA256_ASN1, &sig::ECDSA_P384_SHA256_ASN1, &sig::ECDSA_P521_SHA256_ASN1],
+    ),
+    (
+        "1.2.840.10045.4.3.3",
+        &[&sig::ECDSA_P256_SHA384_ASN1, &sig::ECDSA_P384_SHA384_ASN1, &sig::ECDSA_P521_SHA384_ASN1],
+    ),
+    (
+        "1.2.840.10045.4.3.4",
+        &[&sig::ECDSA_P256_SHA512_ASN1, &sig::ECDSA_P384_SHA512_ASN1, &sig::ECDSA_P521_SHA512_ASN1],
+    ),
+    ("1.3.101.112", &[&sig::ED25519]),
+];
+
+struct Block {
+    label: String,
+    has_headers: bool,
+    der: Vec<u8>,
+}
+
+/// The well-formed PEM blocks in a text. Anything around them is skipped.
+fn blocks(text: &[u8]) -> Vec<Block> {
+    let text = String::from_utf8_lossy(text);
+    let (mut found, mut open) = (Vec::new(), None);
+    for line in text.lines().map(str::trim_end) {
+        let marker = |word: &str| line.strip_prefix(word)?.strip_suffix("-----");
+        if let Some(label) = marker("-----BEGIN ") {
+            open = Some((label, false, String::new()));
+        } else if let Some(end) = marker("-----END ") {
+            if let Some((label, has_headers, body)) = open.take().filter(|(label, ..)| *label == end) {
+                found.extend(base64::decode(&body).map(|der| Block { label: label.into(), has_headers, der }));
+            }
+        } else if let Some((_, has_headers, body)) = &mut open {
+            match body.is_empty() && line.contains(':') {
+                true => *has_headers = true,
+                false => body.extend(line.split_ascii_whitespace()),
+            }
+        }
+    }
+    found
+}
+
+/// A PKCS#10 request, signed by its own key.
+pub(super) fn check_request(pem: &[u8]) -> Result<(), &'static str> {
+    let first = blocks(pem).into_iter().next().filter(|block| block.label == "CERTIFICATE REQUEST");
+    let block = first.ok_or("PEM block type must be CERTIFICATE REQUEST")?;
+    let request = match X509CertificationRequest::from_der(&block.der) {
+        Ok(([], request)) => request,
+        Ok(_) => return Err("asn1: syntax error: trailing data"),
+        Err(_) => return Err("asn1: syntax error: malformed certificate request"),
+    };
+    let (oid, info) = (request.signature_algorithm.algorithm.to_id_string(), &request.certification_request_info);
+    let algorithms = SIGNATURES.iter().find(|signature| signature.0 == oid).map(|signature| signature.1);
+    let algorithms = algorithms.ok_or("x509: cannot verify signature: algorithm unimplemented")?;
+    let verifies = |algorithm: &&'static dyn VerificationAlgorithm| {
+        let key = UnparsedPublicKey::new(*algorithm, &info.subject_pki.subject_public_key.data);
+        key.verify(info.raw, &request.signature_value.data).is_ok()
+    };
+    match algorithms.iter().any(verifies) {
+        true => Ok(()),
+        false if oid.starts_with("1.2.840.113549") => Err("crypto/rsa: verification error"),
+        false if oid.starts_with("1.2.840.10045") => Err("x509: ECDSA verification failure"),
+        false => Err("x509: Ed25519 verification failure"),
+    }
+}
+
+/// One or more certificates, and no other blocks.
+pub(super) fn check_certificates(pem: &[u8]) -> Result<(), String> {
+    let blocks = blocks(pem);
+    if blocks.is_empty() {
+        return Err("must contain at least one CERTIFICATE PEM block".into());
+    }
+    blocks.iter().try_for_each(|block| match block {
+        _ if block.label != "CERTIFICATE" => {
+            Err(format!("only CERTIFICATE PEM blocks are allowed, found {}", Quoted(&block.label)))
+        }
+        _ if block.has_headers => Err("no PEM block headers are permitted".into()),
+        _ if block.der.is_empty() => Err("found CERTIFICATE PEM block containing 0 certificates".into()),
+        _ => {
+            x509_parser::parse_x509_certificate(&block.der).map(drop).map_err(|_| "x509: malformed certificate".into())
+        }
+    })
+}

@@ -1,0 +1,11 @@
+//! The `certificates.k8s.io` group.
+
+mod encoding;
+mod signer_name;
+mod signing_request;
+
+use crate::Resource;
+
+pub(crate) fn resources() -> Vec<Resource> {
+    vec![signing_request::resource()]
+}
