@@ -130,6 +130,9 @@ fn take_options(route: &Route, call: &mut Call, kind: &str, patch: Option<PatchK
 fn manager_from_agent(route: &Route) -> Text {
     let program = header(&route.request.head.headers, USER_AGENT).split('/').next().unwrap_or_default();
     let printable: Text = program.chars().filter(|c| Quoted::is_printable(*c)).collect();
+    if printable.is_empty() {
+        return Text::new_static("unknown");
+    }
     printable[..printable.floor_char_boundary(MAX_MANAGER_BYTES)].into()
 }
 

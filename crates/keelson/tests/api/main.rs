@@ -1,0 +1,15 @@
+//! Black-box tests: the `keelson` binary, seen as a client sees it.
+
+mod client;
+mod command_line;
+mod durability;
+mod scenarios;
+
+use anyhow::Result;
+use keelson_testkit::Server;
+
+const KEELSON: &str = env!("CARGO_BIN_EXE_keelson");
+
+async fn start() -> Result<Server> {
+    Server::start(KEELSON, &[]).await
+}

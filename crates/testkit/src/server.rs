@@ -1,0 +1,176 @@
+//! An API server in a process of its own, on loopback: keelson or kube-apiserver, with the same flags.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use http_body_util::BodyExt;
+use keelson_net::issue::{self, Authority, Subject};
+use keelson_object::{Value, json, value};
+use kube::config::Kubeconfig;
+use tempfile::TempDir;
+
+const PATIENCE: Duration = Duration::from_secs(120);
+/// Each token is also its user's name.
+const TOKENS: &str = "admin,admin,1,system:masters\nalice,alice,2,dev\nbob,bob,3,\"dev,ops\"\n\
+                      node1,system:node:node1,4,system:nodes\n";
+
+/// A port that was free a moment ago.
+pub fn free_port() -> Result<u16> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+/// Asks again and again until there is an answer.
+pub async fn until<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        if let Some(answer) = attempt().await? {
+            return Ok(answer);
+        }
+        tokio::time::sleep(Duration::from_millis(2) + began.elapsed() / 20).await;
+    }
+    bail!("timed out waiting until {what}")
+}
+
+/// A child process that is killed when this is dropped.
+pub struct Process(pub Child);
+
+impl Process {
+    /// Starts a command, with its output appended to a file.
+    pub fn spawn(command: &mut Command, log: &Path) -> Result<Self> {
+        let log = File::options().create(true).append(true).open(log)?;
+        let child = command.stdout(log.try_clone()?).stderr(log).spawn();
+        child.map(Self).with_context(|| format!("cannot run {}", command.get_program().display()))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It may have ended by itself.
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// A response, read to its end.
+#[derive(Debug)]
+pub struct Reply {
+    /// The status code.
+    pub code: u16,
+    /// The headers.
+    pub headers: http::HeaderMap,
+    /// The body: JSON if it is that, and otherwise a string.
+    pub body: Value,
+}
+
+/// A running server. Dropping this kills it and removes its files.
+pub struct Server {
+    process: Option<Process>,
+    binary: PathBuf,
+    flags: Vec<String>,
+    port: u16,
+    folder: TempDir,
+}
+
+impl Server {
+    /// Starts a server and waits until it is ready. Unless `flags` name an etcd, it gets a data folder.
+    pub async fn start(binary: impl Into<PathBuf>, flags: &[String]) -> Result<Self> {
+        let (folder, port, day) = (tempfile::tempdir()?, free_port()?, Duration::from_secs(86_400));
+        let (authority, own) = Authority::generate("test-ca", day)?;
+        let hosts = ["127.0.0.1".to_owned()];
+        let serving = authority.issue(Subject {
+            common_name: "server",
+            organization: None,
+            hosts: &hosts,
+            usage: keelson_net::Usage::Server,
+            lifetime: day,
+        })?;
+        let signing_key = issue::private_key()?;
+        let mut all = Vec::new();
+        for (flag, content) in [
+            ("client-ca-file", own.certificate.as_str()),
+            ("tls-cert-file", &serving.certificate),
+            ("tls-private-key-file", &serving.key),
+            ("service-account-key-file", &signing_key),
+            ("service-account-signing-key-file", &signing_key),
+            ("token-auth-file", TOKENS),
+        ] {
+            fs::write(folder.path().join(flag), content)?;
+            all.push(format!("--{flag}={}", folder.path().join(flag).display()));
+        }
+        let fixed = "--bind-address=127.0.0.1 --advertise-address=192.0.2.1 --authorization-mode=Node,RBAC --allow-privileged \
+                     --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=10.96.0.0/12";
+        all.extend(
+            fixed.split(' ').map(String::from).chain([format!("--secure-port={port}")]).chain(flags.iter().cloned()),
+        );
+        if !flags.iter().any(|flag| flag.starts_with("--etcd-servers")) {
+            all.push(format!("--data-dir={}", folder.path().join("data").display()));
+        }
+        let mut server = Self { process: None, binary: binary.into(), flags: all, port, folder };
+        server.restart().await.map(|()| server)
+    }
+
+    /// Kills the server without warning if it runs, starts it again, and waits until it is ready.
+    pub async fn restart(&mut self) -> Result<()> {
+        self.process = None;
+        let log = self.folder.path().join("log");
+        let mut process = Process::spawn(Command::new(&self.binary).args(&self.flags), &log)?;
+        let client = self.client("admin").await?;
+        until("the server is ready", async || {
+            if process.0.try_wait()?.is_some() {
+                bail!("the server ended:\n{}", fs::read_to_string(&log)?);
+            }
+            // kube-apiserver can report ready before it has made this Service.
+            let mut ready = true;
+            for path in ["/readyz", "/api/v1/namespaces/default/services/kubernetes"] {
+                ready = ready
+                    && Reply::fetch(&client, http::Request::get(path).body(Vec::new())?)
+                        .await
+                        .is_ok_and(|reply| reply.code == 200);
+            }
+            Ok(ready.then_some(()))
+        })
+        .await?;
+        self.process = Some(process);
+        Ok(())
+    }
+
+    /// The folder for its files, which a test may use too.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Writes a kubeconfig for a token, or for an anonymous user given an empty one.
+    pub fn kubeconfig(&self, token: &str) -> Result<PathBuf> {
+        let authority = self.folder.path().join("client-ca-file").display().to_string();
+        let config = value!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": (format!("https://127.0.0.1:{}", self.port)), "certificate-authority": authority}}],
+            "users": [{"name": "test", "user": (if token.is_empty() { value!({}) } else { value!({"token": token}) })}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        let path = tempfile::NamedTempFile::new_in(self.folder.path())?.keep()?.1;
+        fs::write(&path, config.to_string())?;
+        Ok(path)
+    }
+
+    /// A client for a token (`admin`, `alice`, `bob`, `node1`), or an anonymous one given an empty token.
+    pub async fn client(&self, token: &str) -> Result<kube::Client> {
+        let config =
+            kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(self.kubeconfig(token)?)?, &Default::default())
+                .await?;
+        Ok(config.try_into()?)
+    }
+}
+
+impl Reply {
+    /// Sends a request as it is.
+    pub async fn fetch(client: &kube::Client, request: http::Request<Vec<u8>>) -> Result<Self> {
+        let (head, body) = client.send(request.map(Into::into)).await?.into_parts();
+        let bytes = body.collect().await?.to_bytes();
+        let body = json::parse(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned().into());
+        Ok(Self { code: head.status.as_u16(), headers: head.headers, body })
+    }
+}

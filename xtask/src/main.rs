@@ -1,0 +1,49 @@
+//! Development tasks that need more than cargo. Run them as `cargo xtask TASK`.
+
+mod generate;
+mod record;
+mod tools;
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  generate        write the schema tables and views from the Kubernetes API modules (needs Go)
+  record [NAME]   record kube-apiserver's answers to the scenarios whose file names contain NAME
+  interop         install the pinned tools, check that the tables and the recordings are current,
+                  and run the tests with real clients (needs Go and micromamba)";
+
+fn main() -> Result<()> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["generate"] => generate::write(),
+        ["record"] => record::write(""),
+        ["record", name] => record::write(name),
+        ["interop"] => interop(),
+        _ => bail!(USAGE),
+    }
+}
+
+fn interop() -> Result<()> {
+    generate::check()?;
+    record::check()?;
+    let mut tests = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]).current_dir(root());
+    run(tests.env("KEELSON_TEST_TOOLS", tools::kubernetes()?))
+}
+
+/// The root of the repository.
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().display().to_string();
+    let status = command.status().with_context(|| format!("cannot run {program}; install it and put it on PATH"))?;
+    ensure!(status.success(), "{program} failed: {status}");
+    Ok(())
+}
