@@ -34,7 +34,7 @@ mod user;
 
 use keelson_api::Profile;
 pub use resource::{
-    Action, Behaviour, Conversion, Deletion, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths,
+    Action, Behaviour, Conversion, Deletion, Dialect, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths,
     Selectable, Subresource, SubresourceKind, Target, Verb, WriteRules,
 };
 pub use strategy::{Context, Facet, Settings, Strategy};

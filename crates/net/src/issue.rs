@@ -78,6 +78,11 @@ impl Authority {
     }
 }
 
+/// The public half of a private key, both as PEM.
+pub fn public_key(private_key: &str) -> Result<String, IssueError> {
+    Ok(KeyPair::from_pem(private_key)?.public_key_pem())
+}
+
 /// A new private key, as PKCS#8 PEM.
 pub fn private_key() -> Result<String, IssueError> {
     Ok(KeyPair::generate()?.serialize_pem())

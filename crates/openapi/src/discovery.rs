@@ -148,6 +148,11 @@ impl Group {
 }
 
 impl GroupVersion {
+    /// Where it is served, without the leading slash: `api/v1` or `apis/GROUP/VERSION`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", if self.api_version.contains('/') { "apis" } else { "api" }, self.api_version)
+    }
+
     /// `/api/v1` or `/apis/GROUP/VERSION`.
     pub fn document(&self) -> Object {
         let resources: Value = self.resources.iter().flat_map(Served::classic).collect();

@@ -1,6 +1,7 @@
 //! The documents in which the API describes itself, built from [`keelson_kinds::Resource`]s. No I/O and no clock.
 
 pub mod discovery;
+pub mod spec;
 
 use sha2::{Digest, Sha256};
 

@@ -93,7 +93,7 @@ impl Server {
             ("client-ca-file", own.certificate.as_str()),
             ("tls-cert-file", &serving.certificate),
             ("tls-private-key-file", &serving.key),
-            ("service-account-key-file", &signing_key),
+            ("service-account-key-file", &issue::public_key(&signing_key)?),
             ("service-account-signing-key-file", &signing_key),
             ("token-auth-file", TOKENS),
         ] {

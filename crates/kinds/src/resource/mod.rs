@@ -240,6 +240,15 @@ pub struct Target<'a> {
     pub rules: &'a dyn WriteRules,
 }
 
+/// A version of OpenAPI.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    /// Swagger 2.0.
+    V2,
+    /// OpenAPI 3.0.
+    V3,
+}
+
 /// The parts of a [`crate::Strategy`] that do not judge a write, for any type of object.
 pub trait Behaviour: Send + Sync {
     /// Turns a document into an object. Also returns the paths of the unknown fields that were dropped.
@@ -253,6 +262,11 @@ pub trait Behaviour: Send + Sync {
 
     /// See [`crate::Strategy::row`].
     fn row(&self, object: &Object, now: Time) -> Row;
+
+    /// The schema that OpenAPI publishes for a custom resource. That of a built-in kind comes from its table.
+    fn published_schema(&self, _dialect: Dialect) -> keelson_object::Map {
+        keelson_object::Map::new()
+    }
 
     /// See [`crate::Strategy::grace_period`].
     fn grace_period(&self, _object: &Object, requested: Option<i64>) -> i64 {

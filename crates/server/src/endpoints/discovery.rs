@@ -13,6 +13,7 @@ use keelson_openapi::discovery::{self, Group, Served};
 use keelson_registry::decode::Format;
 use keelson_registry::{Catalog, Registry};
 
+use super::openapi::Specs;
 use crate::reply::{self, JSON, Offer, Response, Style};
 use crate::request::{MediaRange, Request, header, media_ranges};
 
@@ -45,35 +46,23 @@ pub(super) struct Edition {
     advertised: SocketAddr,
     catalog: Arc<Catalog>,
     pub groups: Vec<Group>,
-    /// For `/api` and `/apis`, in each encoding.
-    aggregated: [[OnceLock<Tagged>; AGGREGATED.len()]; 2],
+    pub specs: Specs,
+    /// For `/api` and `/apis` in each encoding: its digest and the document.
+    aggregated: [[OnceLock<(String, Bytes)>; AGGREGATED.len()]; 2],
 }
 
-/// A document with its digest.
-#[derive(Clone)]
-pub(super) struct Tagged {
-    pub bytes: Bytes,
-    pub digest: String,
-}
-
-impl Tagged {
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { digest: keelson_openapi::digest(&bytes), bytes: bytes.into() }
-    }
-
-    /// The document, or 304 if the client has it.
-    pub fn respond(&self, request: &Request, content_type: &'static str) -> Response {
-        let tag = format!("\"{}\"", self.digest);
-        let known = header(&request.head.headers, IF_NONE_MATCH).split(',').any(|sent| sent.trim() == tag);
-        let mut response = if known {
-            reply::respond(304, content_type, Bytes::new())
-        } else {
-            reply::respond(200, content_type, self.bytes.clone())
-        };
-        response.headers_mut().extend(tag.try_into().ok().map(|tag| (ETAG, tag)));
-        response.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));
-        response
-    }
+/// A document under its ETag, or 304 if the client has it.
+pub(super) fn tagged(request: &Request, tag: &str, content_type: &'static str, document: Bytes) -> Response {
+    let tag = format!("\"{tag}\"");
+    let known = header(&request.head.headers, IF_NONE_MATCH).split(',').any(|sent| sent.trim() == tag);
+    let mut response = if known {
+        reply::respond(304, content_type, Bytes::new())
+    } else {
+        reply::respond(200, content_type, document)
+    };
+    response.headers_mut().extend(tag.try_into().ok().map(|tag| (ETAG, tag)));
+    response.headers_mut().insert(VARY, HeaderValue::from_static("Accept"));
+    response
 }
 
 impl Documents {
@@ -89,8 +78,13 @@ impl Documents {
                 stored_as: collection.in_stored_version().resource().api_version.clone(),
             });
             let groups = discovery::groups(served);
-            let edition =
-                Arc::new(Edition { advertised: self.advertised, catalog, groups, aggregated: Default::default() });
+            let edition = Arc::new(Edition {
+                advertised: self.advertised,
+                catalog,
+                groups,
+                specs: Specs::default(),
+                aggregated: Default::default(),
+            });
             self.current.store(Some(edition.clone()));
             edition
         })
@@ -124,11 +118,12 @@ impl Edition {
 
     fn aggregated(&self, request: &Request, core: bool, encoding: usize) -> Response {
         let (format, content_type) = AGGREGATED[encoding];
-        let tagged = self.aggregated[usize::from(core)][encoding].get_or_init(|| {
+        let (tag, document) = self.aggregated[usize::from(core)][encoding].get_or_init(|| {
             let document = discovery::aggregated(self.groups.iter().filter(|group| group.name.is_empty() == core));
-            Tagged::new(reply::encode(Style { format, ..Style::JSON }, &document))
+            let encoded = reply::encode(Style { format, ..Style::JSON }, &document);
+            (keelson_openapi::digest(&encoded), encoded.into())
         });
-        let mut response = tagged.respond(request, content_type);
+        let mut response = tagged(request, tag, content_type, document.clone());
         response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public"));
         response
     }

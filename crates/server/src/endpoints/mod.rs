@@ -2,6 +2,7 @@
 
 mod discovery;
 mod health;
+mod openapi;
 mod version;
 
 pub(crate) use discovery::Documents;
@@ -23,6 +24,9 @@ pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, 
         }
         ["version"] => version::version(state.registry.profile()),
         [""] | ["api" | "apis", ..] => state.documents.current(&state.registry).discover(request, &parts)?,
+        ["openapi", ref rest @ ..] => {
+            return state.documents.current(&state.registry).openapi(state.registry.profile(), request, rest).await;
+        }
         _ => reply::no_such_page(),
     };
     Ok(reply::compress(&request.head.headers, response))

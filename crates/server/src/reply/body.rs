@@ -57,10 +57,14 @@ impl hyper::body::Body for Body {
     }
 }
 
+pub(crate) fn takes_gzip(request: &HeaderMap) -> bool {
+    header(request, ACCEPT_ENCODING).split(',').any(|coding| coding.trim() == "gzip")
+}
+
 /// Compresses a large response, as it is sent, if the client takes gzip. Not for a watch, whose events must not wait.
 pub(crate) fn compress(request: &HeaderMap, mut response: Response) -> Response {
     let is_small = matches!(response.body(), Body::Whole(bytes) if bytes.len() <= COMPRESS_FROM_BYTES);
-    if is_small || !header(request, ACCEPT_ENCODING).split(',').any(|coding| coding.trim() == "gzip") {
+    if is_small || !takes_gzip(request) {
         return response;
     }
     response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));

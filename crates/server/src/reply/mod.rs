@@ -8,7 +8,7 @@ mod table;
 
 use std::collections::HashSet;
 
-pub(crate) use body::{Body, compress};
+pub(crate) use body::{Body, compress, takes_gzip};
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WARNING, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, StatusCode};

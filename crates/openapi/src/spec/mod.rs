@@ -1,0 +1,54 @@
+//! OpenAPI: one v2 document for the whole API, and one v3 document for each group and version.
+
+mod gnostic;
+mod operations;
+mod paths;
+mod schemas;
+
+pub use gnostic::v2_protobuf;
+use keelson_api::Profile;
+use keelson_kinds::Dialect;
+use keelson_object::{Map, Value, value};
+use schemas::Schemas;
+
+use crate::discovery::GroupVersion;
+
+/// The OpenAPI v2 document.
+pub fn v2<'a>(profile: &Profile, versions: impl Iterator<Item = &'a GroupVersion>) -> Value {
+    let (paths, definitions) = describe(Dialect::V2, versions);
+    value!({
+        "swagger": "2.0", "info": (info(profile)), "paths": paths, "definitions": definitions,
+        "securityDefinitions": (security_schemes()), "security": [{"BearerToken": []}],
+    })
+}
+
+/// The OpenAPI v3 document for one version of a group.
+pub fn v3(profile: &Profile, version: &GroupVersion) -> Value {
+    let (paths, schemas) = describe(Dialect::V3, [version].into_iter());
+    value!({
+        "openapi": "3.0.0", "info": (info(profile)), "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": (security_schemes())},
+    })
+}
+
+fn describe<'a>(dialect: Dialect, versions: impl Iterator<Item = &'a GroupVersion>) -> (Map, Map) {
+    let mut schemas = Schemas::new(dialect);
+    let all = versions.flat_map(paths::of_version);
+    let paths = all.map(|path| (path.url.clone(), operations::render(&path, &mut schemas))).collect();
+    (paths, schemas.finish())
+}
+
+fn info(profile: &Profile) -> Value {
+    value!({"title": "Kubernetes", "version": (format!("1.{}", profile.minor()))})
+}
+
+fn security_schemes() -> Value {
+    value!({"BearerToken": {"type": "apiKey", "name": "authorization", "in": "header", "description": "A bearer token."}})
+}
+
+/// A map without the entries that are null.
+fn present(map: Value) -> Value {
+    let Value::Map(mut map) = map else { return map };
+    map.retain(|_, value| !value.is_null());
+    map.into()
+}

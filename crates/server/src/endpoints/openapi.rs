@@ -1,0 +1,152 @@
+//! Serves OpenAPI. A document is built when it is first asked for, off the request threads, and is kept compressed.
+
+use std::collections::HashMap;
+use std::io::{Read, Write};
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use http::HeaderValue;
+use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_ENCODING, LOCATION, VARY};
+use keelson_api::Profile;
+use keelson_object::{Map, Status, json, value};
+use keelson_openapi::discovery::GroupVersion;
+use keelson_openapi::{digest, spec};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::discovery::{Edition, tagged};
+use crate::reply::{self, JSON, Response};
+use crate::request::{Request, header, media_ranges};
+
+const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+/// What clients ask for; an `@` is not valid in a media type, so it is never sent.
+const V2_PROTOBUF_ALIAS: &str = "application/com.github.proto-openapi.spec.v2@v1.0+protobuf";
+
+/// The documents of one edition.
+pub(super) struct Specs {
+    /// Stands for the content of the documents that depend on custom resources. A digest of the content itself would
+    /// mean building them all for the index.
+    stamp: String,
+    built: Mutex<HashMap<String, Arc<OnceCell<Bytes>>>>,
+}
+
+impl Default for Specs {
+    fn default() -> Self {
+        Self { stamp: keelson_registry::new_uid(), built: Mutex::default() }
+    }
+}
+
+impl Edition {
+    /// Serves what is under `/openapi`.
+    pub(super) async fn openapi(
+        self: Arc<Self>,
+        profile: &Profile,
+        request: &Request,
+        parts: &[&str],
+    ) -> Result<Response, Status> {
+        let (ranges, profile) = (media_ranges(header(&request.head.headers, ACCEPT)), profile.clone());
+        let accepted = |offers: &[&'static str]| {
+            ranges.iter().find_map(|range| offers.iter().copied().find(|offer| range.covers(offer)))
+        };
+        let not_acceptable = || reply::text(406, "");
+        let path = match parts {
+            ["v2"] => {
+                let Some(content_type) = accepted(&[JSON, V2_PROTOBUF, V2_PROTOBUF_ALIAS]) else {
+                    return Ok(not_acceptable());
+                };
+                let content_type = if content_type == JSON { JSON } else { V2_PROTOBUF };
+                let build = move |edition: &Self| {
+                    let document = spec::v2(&profile, edition.versions());
+                    if content_type == JSON { json::to_vec(&document) } else { spec::v2_protobuf(&document) }
+                };
+                return self
+                    .serve_spec(
+                        request,
+                        content_type,
+                        &digest([&self.specs.stamp, content_type].concat().as_bytes()),
+                        content_type,
+                        build,
+                    )
+                    .await;
+            }
+            ["v3"] => {
+                let paths: Map = self
+                    .versions()
+                    .map(|version| (version.path(), value!({"serverRelativeURL": (self.url_of(version))})))
+                    .collect();
+                return Ok(reply::respond(200, JSON, json::to_vec(&value!({"paths": paths}))));
+            }
+            ["v3", path @ ..] => path.join("/"),
+            _ => return Ok(reply::no_such_page()),
+        };
+        let Some(version) = self.versions().find(|version| version.path() == path).cloned() else {
+            return Ok(reply::no_such_page());
+        };
+        let (hash, sent) = (self.hash_of(&version), request.info.query.text("hash"));
+        if !sent.is_empty() && sent != hash {
+            let mut moved = reply::text(301, "");
+            moved.headers_mut().insert(LOCATION, self.url_of(&version).try_into().map_err(Status::internal)?);
+            return Ok(moved);
+        }
+        if accepted(&[JSON]).is_none() {
+            return Ok(not_acceptable());
+        }
+        let mut response =
+            self.serve_spec(request, &path, &hash, JSON, move |_| json::to_vec(&spec::v3(&profile, &version))).await?;
+        if !sent.is_empty() {
+            response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, immutable"));
+        }
+        Ok(response)
+    }
+
+    fn versions(&self) -> impl Iterator<Item = &GroupVersion> {
+        self.groups.iter().flat_map(|group| &group.versions)
+    }
+
+    fn hash_of(&self, version: &GroupVersion) -> String {
+        static PROCESS: LazyLock<String> = LazyLock::new(keelson_registry::new_uid);
+        let is_built_in = version.resources.iter().all(|served| served.resource.ty.is_some());
+        digest(if is_built_in { &PROCESS } else { &self.specs.stamp }.as_bytes())
+    }
+
+    fn url_of(&self, version: &GroupVersion) -> String {
+        format!("/openapi/v3/{}?hash={}", version.path(), self.hash_of(version))
+    }
+
+    async fn serve_spec(
+        self: &Arc<Self>,
+        request: &Request,
+        key: &str,
+        tag: &str,
+        content_type: &'static str,
+        build: impl FnOnce(&Self) -> Vec<u8> + Send + 'static,
+    ) -> Result<Response, Status> {
+        let (cell, edition) = (self.specs.built.lock().entry(key.into()).or_default().clone(), self.clone());
+        let compress = move || {
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            encoder
+                .write_all(&build(&edition))
+                .and_then(|()| encoder.finish())
+                .map(|bytes| Bytes::from(bytes.into_boxed_slice()))
+        };
+        let compressed = cell.get_or_try_init(|| blocking(compress)).await?.clone();
+        if reply::takes_gzip(&request.head.headers) {
+            let mut response = tagged(request, tag, content_type, compressed);
+            response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+            response.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
+            return Ok(response);
+        }
+        let expand = move || {
+            let mut plain = Vec::new();
+            GzDecoder::new(&compressed[..]).read_to_end(&mut plain).map(|_| plain.into())
+        };
+        Ok(tagged(request, tag, content_type, blocking(expand).await?))
+    }
+}
+
+async fn blocking(work: impl FnOnce() -> std::io::Result<Bytes> + Send + 'static) -> Result<Bytes, Status> {
+    tokio::task::spawn_blocking(work).await.map_err(Status::internal)?.map_err(Status::internal)
+}
