@@ -18,6 +18,7 @@ mod discovery;
 pub mod dra;
 mod events;
 mod flowcontrol;
+mod gated;
 mod lifecycle;
 mod networking;
 mod node;
@@ -31,14 +32,16 @@ mod storage;
 mod strategy;
 pub mod table;
 mod user;
+mod workload;
 
 use keelson_api::Profile;
 pub use resource::{
     Action, Behaviour, Conversion, Deletion, Dialect, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths,
     Selectable, Subresource, SubresourceKind, Target, Verb, WriteRules,
 };
-pub use strategy::{Context, Facet, Settings, Strategy};
+pub use strategy::{Context, Facet, Settings, Strategy, Warnings};
 pub use user::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
+pub use workload::selects;
 
 /// What the file of a kind usually needs.
 mod prelude {

@@ -24,6 +24,14 @@ pub struct Context<'a> {
     pub user: &'a User,
     /// The `apiVersion` that the client addressed.
     pub api_version: &'a str,
+    /// For the rare warning that is sent even if the write is refused. All others go in the report.
+    pub warnings: &'a dyn Warnings,
+}
+
+/// Takes warnings for the client.
+pub trait Warnings: Sync {
+    /// Adds one.
+    fn add(&self, warning: String);
 }
 
 /// The server's flags that change a rule.

@@ -60,6 +60,12 @@ impl Column {
         Self::new(name, "boolean", "", description, 0)
     }
 
+    /// The same column, always shown.
+    pub const fn narrow(mut self) -> Self {
+        self.priority = 0;
+        self
+    }
+
     /// The same column, shown only by `-o wide`.
     pub const fn wide(mut self) -> Self {
         self.priority = 1;

@@ -80,3 +80,9 @@ impl Call {
         self.warnings.lock().push(warning.into());
     }
 }
+
+impl keelson_kinds::Warnings for Call {
+    fn add(&self, warning: String) {
+        self.warn(warning);
+    }
+}

@@ -3,6 +3,7 @@
 //! A [`Registry`] holds a [`Collection`] for each served resource and version. This crate knows nothing of HTTP, and
 //! of a kind only its [`keelson_kinds::Resource`]; what a kind needs beyond that comes in through the [`seams`].
 
+mod actions;
 mod cache;
 mod call;
 mod collection;

@@ -90,6 +90,7 @@ impl Registry {
         let shared =
             Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
         let catalog = Catalog::new(built_in(&shared, resources));
+        crate::actions::install(&catalog);
         Self { shared, catalog: Arc::new(ArcSwap::from_pointee(catalog)) }
     }
 

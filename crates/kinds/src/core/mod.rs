@@ -1,5 +1,6 @@
 //! The core group, served at `/api/v1`.
 
+mod binding;
 mod component_status;
 mod config_map;
 mod endpoints;
@@ -21,6 +22,7 @@ use crate::Resource;
 
 pub(crate) fn resources() -> Vec<Resource> {
     vec![
+        binding::resource(),
         component_status::resource(),
         config_map::resource(),
         endpoints::resource(),

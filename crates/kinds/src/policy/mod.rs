@@ -1,6 +1,9 @@
 //! The `policy` group.
 
 mod disruption_budget;
+mod eviction;
+
+pub(crate) use eviction::Evictions;
 
 use crate::Resource;
 

@@ -97,7 +97,7 @@ pub fn keep_for_status(mut meta: ObjectMetaMut<'_>, old: ObjectMeta<'_>) {
 }
 
 /// A prefix may end in a dash. The reference replaces it together with the byte before it.
-fn as_whole_name(prefix: &str) -> String {
+pub(crate) fn as_whole_name(prefix: &str) -> String {
     match prefix.strip_suffix('-').filter(|rest| !rest.is_empty()) {
         Some(rest) => format!("{}a", String::from_utf8_lossy(&rest.as_bytes()[..rest.len() - 1])),
         None => prefix.to_owned(),

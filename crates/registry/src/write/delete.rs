@@ -39,6 +39,15 @@ enum Plan {
 impl Collection {
     /// Deletes an object. `options` is a valid DeleteOptions.
     pub async fn delete(&self, call: &Call, options: &Object) -> Result<Deleted, Status> {
+        self.delete_if_admitted(call, options, true).await
+    }
+
+    /// Deletes an object on behalf of a request that has passed admission itself, as an eviction has.
+    pub(crate) async fn discard(&self, call: &Call, options: &Object) -> Result<Deleted, Status> {
+        self.delete_if_admitted(call, options, false).await
+    }
+
+    async fn delete_if_admitted(&self, call: &Call, options: &Object, ask: bool) -> Result<Deleted, Status> {
         let (resource, key) = (self.resource(), checked_key(&call.namespace, &call.name)?);
         let subject = Subject::own(self, call);
         if let Some(warning) = resource.orphan_warning.filter(|_| stated_propagation(options.view()).is_none()) {
@@ -49,7 +58,7 @@ impl Collection {
                 self.current(&key).await?.ok_or_else(|| Status::not_found(resource.name(), &call.name))?;
             check_preconditions(resource, options.view(), old.meta())?;
             let plan = plan(resource, options.view(), &old, subject.now);
-            if !matches!(plan, Plan::Leave) {
+            if ask && !matches!(plan, Plan::Leave) {
                 subject.admit_deletion(&old).await?;
             }
             let gone = matches!(plan, Plan::Remove | Plan::Mark { then_remove: true, .. });
@@ -112,7 +121,11 @@ fn success(resource: &Resource, deleted: &Object) -> Answer {
     Answer::status(&Status::new(0, "", "").with_details(details))
 }
 
-fn check_preconditions(resource: &Resource, options: DeleteOptions<'_>, meta: ObjectMeta<'_>) -> Result<(), Status> {
+pub(crate) fn check_preconditions(
+    resource: &Resource,
+    options: DeleteOptions<'_>,
+    meta: ObjectMeta<'_>,
+) -> Result<(), Status> {
     let wanted = options.preconditions().or_zero();
     let checks = [
         ("UID", wanted.uid(), meta.uid(), "deleted and then recreated"),

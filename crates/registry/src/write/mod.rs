@@ -12,6 +12,7 @@ mod update;
 
 pub use create::new_uid;
 pub use delete::Deleted;
+pub(crate) use delete::check_preconditions;
 pub use patch::{Patch, PatchKind};
 pub use update::Edit;
 

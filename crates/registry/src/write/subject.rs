@@ -39,7 +39,7 @@ impl<'a> Subject<'a> {
     pub fn context(&self) -> Context<'_> {
         let shared = &self.collection.family.shared;
         let (profile, settings, api_version) = (&shared.profile, &shared.settings, &self.resource.api_version);
-        Context { profile, settings, now: self.now, user: &self.call.user, api_version }
+        Context { profile, settings, now: self.now, user: &self.call.user, api_version, warnings: self.call }
     }
 
     pub fn with_field_manager<T>(&self, run: impl FnOnce(&FieldManager<'_>) -> T) -> T {

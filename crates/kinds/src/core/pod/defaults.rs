@@ -8,9 +8,10 @@ use keelson_api::meta::v1::ObjectMetaMut;
 use keelson_api::{Gate, Profile};
 use keelson_object::value;
 
-use super::resources::{is_huge_pages, is_pod_level, rounded_to_millis};
+use super::resources::{is_huge_pages, is_pod_level};
 use super::totals::{self, Side};
 use super::{image, sources};
+use crate::core::persistent_volume_claim;
 use crate::prelude::*;
 
 const FILE_MODE: i64 = 0o644;
@@ -99,17 +100,14 @@ fn pod_spec(mut spec: PodSpecMut<'_>, profile: &Profile) {
         spec.service_account_name().set_value(account.clone());
         spec.service_account().set_value(account);
     }
-    let overhead = rounded_to_millis(spec.view().overhead());
-    spec.overhead().extend(overhead);
+    rules::round_to_milli(&mut spec, &["overhead"]);
     spec.resources().some().into_iter().for_each(requirements);
     super::edit_containers(&mut spec, container);
     spec.volumes().into_iter().for_each(|one| volume(one, profile));
 }
 
 fn requirements(mut resources: ResourceRequirementsMut<'_>) {
-    let [limits, requests] = [resources.view().limits(), resources.view().requests()].map(rounded_to_millis);
-    resources.limits().extend(limits);
-    resources.requests().extend(requests);
+    rules::round_to_milli(&mut resources, &["limits", "requests"]);
 }
 
 fn container(mut container: ContainerMut<'_>) {
@@ -185,7 +183,7 @@ fn volume(mut volume: VolumeMut<'_>, profile: &Profile) {
     if let Some(mut ephemeral) = volume.ephemeral().some()
         && let Some(mut claim) = ephemeral.volume_claim_template().some()
     {
-        claim.spec().volume_mode().default_to("Filesystem");
+        persistent_volume_claim::default_spec(claim.spec());
     }
     if let Some(mut source) = volume.image().some().filter(|_| profile.has(Gate::ImageVolume)) {
         let policy = image::pull_policy(&source.view().reference());
@@ -208,7 +206,6 @@ fn status(mut status: PodStatusMut<'_>) {
 }
 
 fn container_status(mut status: ContainerStatusMut<'_>) {
-    let allocated = rounded_to_millis(status.view().allocated_resources());
-    status.allocated_resources().extend(allocated);
+    rules::round_to_milli(&mut status, &["allocatedResources"]);
     status.resources().some().into_iter().for_each(requirements);
 }

@@ -1,7 +1,6 @@
 //! The names and quantities of compute resources, and the requests and limits of containers and pods.
 
-use keelson_object::view::{Amount, Dict};
-use keelson_object::{Quantity, Text};
+use keelson_object::view::Amount;
 
 use crate::prelude::*;
 
@@ -58,12 +57,6 @@ pub fn is_standard_for_quota(name: &str) -> bool {
 /// Whether a pod can state a resource for all of its containers together.
 pub fn is_pod_level(name: &str) -> bool {
     matches!(name, "cpu" | "memory") || is_huge_pages(name)
-}
-
-/// The entries of a resource list that are finer than a thousandth, rounded up. A default `extend`s the list with them.
-pub fn rounded_to_millis(list: Dict<'_, Amount<'_>>) -> Vec<(Text, Quantity)> {
-    let rounded = list.iter().map(|(name, amount)| (name, amount.get(), amount.get().round_up(-3)));
-    rounded.filter(|(_, exact, rounded)| exact != rounded).map(|(name, _, rounded)| (name.into(), rounded)).collect()
 }
 
 /// The name of any resource.

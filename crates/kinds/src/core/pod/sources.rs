@@ -9,10 +9,10 @@ use keelson_api::core::v1::{
     VsphereVirtualDiskVolumeSource,
 };
 
+use keelson_object::view::Int;
+
 use super::within;
 use crate::prelude::*;
-
-const MAX_DRIVER_NAME_BYTES: usize = 63;
 
 /// The defaults of the shared sources in a Volume or a PersistentVolumeSpec.
 pub fn default_shared<'a>(holder: &mut impl Editor<'a>) {
@@ -45,17 +45,6 @@ pub fn no_backsteps(path: Str<'_>, report: &mut Report) {
     if path.split('/').any(|step| step == "..") {
         report.invalid(path, "must not contain '..'");
     }
-}
-
-/// The name of a CSI driver.
-pub fn csi_driver_name(name: Str<'_>, report: &mut Report) {
-    if !report.require(name) {
-        return;
-    }
-    if name.len() > MAX_DRIVER_NAME_BYTES {
-        report.too_long(name, MAX_DRIVER_NAME_BYTES);
-    }
-    report.spelling(name, |name| names::dns_subdomain(&name.to_lowercase()));
 }
 
 /// A path on the node.
@@ -141,7 +130,7 @@ pub fn aws_elastic_block_store(source: AWSElasticBlockStoreVolumeSource<'_>, rep
 }
 
 /// Zero is the whole disk.
-fn partition(number: keelson_object::view::Int<'_>, report: &mut Report) {
+fn partition(number: Int<'_>, report: &mut Report) {
     if number != 0 {
         within(number, 1..=255, report);
     }
