@@ -186,7 +186,7 @@ func (s *schema) fieldType(owner *declaration, expr ast.Expr) *fieldType {
 		return &fieldType{variant: "Json", goType: "interface {}"}
 	case *ast.MapType:
 		item := s.fieldType(owner, expr.Value)
-		return &fieldType{variant: "Map", goType: "map[" + s.fieldType(owner, expr.Key).goType + "]" + item.goType, item: item}
+		return &fieldType{variant: "Map", goType: "map[" + s.fieldType(owner, expr.Key).goType + "]" + item.goType, item: item, choices: item.choices}
 	case *ast.ArrayType:
 		if lastName(expr.Elt) == "byte" {
 			return &fieldType{variant: "Bytes", goType: "[]uint8"}
@@ -223,8 +223,8 @@ func (s *schema) namedType(decl *declaration) *fieldType {
 	if !decl.spec.Assign.IsValid() {
 		result.goType, result.markers = goType, decl.markers
 	}
-	if decl.markers.has("enum") {
-		result.choices = slices.Compact(slices.Sorted(slices.Values(decl.pkg.values[name])))
+	if decl.markers.has("enum") && !decl.spec.Assign.IsValid() {
+		result.choices = slices.Compact(slices.Sorted(slices.Values(s.source.valuesOf(decl))))
 	}
 	return result
 }

@@ -22,8 +22,8 @@ type source struct {
 type goPackage struct {
 	path      string
 	types     map[string]*declaration
-	constants map[string]string   // string constants by name
-	values    map[string][]string // string constants by the name of their type
+	constants map[string]string     // string constants by name
+	values    map[string][]ast.Expr // constants by the name of their type
 }
 
 // declaration is a named type.
@@ -96,7 +96,7 @@ func (s *source) load(importPath string) *goPackage {
 	if pkg, ok := s.packages[importPath]; ok {
 		return pkg
 	}
-	pkg := &goPackage{importPath, map[string]*declaration{}, map[string]string{}, map[string][]string{}}
+	pkg := &goPackage{importPath, map[string]*declaration{}, map[string]string{}, map[string][]ast.Expr{}}
 	s.packages[importPath] = pkg
 	names, err := filepath.Glob(filepath.Join(s.folder(importPath), "*.go"))
 	check(err)
@@ -143,14 +143,25 @@ func (pkg *goPackage) addConstant(name string, typ, value ast.Expr) {
 	if call, ok := value.(*ast.CallExpr); ok && len(call.Args) == 1 {
 		typ, value = call.Fun, call.Args[0]
 	}
-	literal, ok := value.(*ast.BasicLit)
-	if !ok || literal.Kind != token.STRING {
-		return
+	if literal, ok := value.(*ast.BasicLit); ok && literal.Kind == token.STRING {
+		pkg.constants[name] = unquote(literal)
 	}
-	pkg.constants[name] = unquote(literal)
 	if typ, ok := typ.(*ast.Ident); ok {
-		pkg.values[typ.Name] = append(pkg.values[typ.Name], unquote(literal))
+		pkg.values[typ.Name] = append(pkg.values[typ.Name], value)
 	}
+}
+
+// valuesOf lists the constants of a string type. One may be stated as a constant of another package.
+func (s *source) valuesOf(decl *declaration) (values []string) {
+	for _, value := range decl.pkg.values[decl.spec.Name.Name] {
+		switch value := value.(type) {
+		case *ast.BasicLit:
+			values = append(values, unquote(value))
+		case *ast.SelectorExpr:
+			values = append(values, s.load(decl.imports[lastName(value.X)]).constants[value.Sel.Name])
+		}
+	}
+	return values
 }
 
 // resolve finds the declaration that a type name means where `from` is declared; nil for a built-in type.

@@ -81,7 +81,7 @@ structure! { MutatingAdmissionPolicySpec MutatingAdmissionPolicySpecMut MUTATING
     2 match_constraints: Opt<'a, MatchResources<'a>> = F::new("matchConstraints", "MatchConstraints", "v1alpha1.MatchResources", T::Struct(&MATCH_RESOURCES)).pointer();
     3 mutations: Seq<'a, Mutation<'a>> = F::new("mutations", "Mutations", "[]v1alpha1.Mutation", T::List(&T::Struct(&MUTATION))).topology(Atomic);
     4 param_kind: Opt<'a, ParamKind<'a>> = F::new("paramKind", "ParamKind", "v1alpha1.ParamKind", T::Struct(&PARAM_KIND)).pointer();
-    5 reinvocation_policy: Str<'a> = F::new("reinvocationPolicy", "ReinvocationPolicy", "v1.ReinvocationPolicyType", T::String);
+    5 reinvocation_policy: Str<'a> = F::new("reinvocationPolicy", "ReinvocationPolicy", "v1.ReinvocationPolicyType", T::String).choices(&["IfNeeded", "Never"]);
     6 variables: Seq<'a, Variable<'a>> = F::new("variables", "Variables", "[]v1alpha1.Variable", T::List(&T::Struct(&VARIABLE))).topology(Atomic);
 }
 

@@ -1041,7 +1041,7 @@ structure! { PersistentVolumeClaimSpec PersistentVolumeClaimSpecMut PERSISTENT_V
 structure! { PersistentVolumeClaimStatus PersistentVolumeClaimStatusMut PERSISTENT_VOLUME_CLAIM_STATUS "io.k8s.api.core.v1.PersistentVolumeClaimStatus", atomic false, unions "",
     order [7, 0, 3, 4, 2, 1, 5, 6], wire [At(1, 7), At(2, 0), At(3, 3), At(4, 4), At(5, 2), At(7, 1), At(8, 5), At(9, 6)],
     0 access_modes: Seq<'a, Str<'a>> = F::new("accessModes", "AccessModes", "[]v1.PersistentVolumeAccessMode", T::List(&T::String)).topology(Atomic).choices(&["ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod"]);
-    1 allocated_resource_statuses: Dict<'a, Str<'a>> = F::new("allocatedResourceStatuses", "AllocatedResourceStatuses", "map[v1.ResourceName]v1.ClaimResourceStatus", T::Map(&T::String)).topology(Granular);
+    1 allocated_resource_statuses: Dict<'a, Str<'a>> = F::new("allocatedResourceStatuses", "AllocatedResourceStatuses", "map[v1.ResourceName]v1.ClaimResourceStatus", T::Map(&T::String)).topology(Granular).choices(&["ControllerResizeInProgress", "ControllerResizeInfeasible", "NodeResizeInProgress", "NodeResizeInfeasible", "NodeResizePending"]);
     2 allocated_resources: Dict<'a, Amount<'a>> = F::new("allocatedResources", "AllocatedResources", "v1.ResourceList", T::Map(&T::Quantity));
     3 capacity: Dict<'a, Amount<'a>> = F::new("capacity", "Capacity", "v1.ResourceList", T::Map(&T::Quantity));
     4 conditions: Seq<'a, PersistentVolumeClaimCondition<'a>> = F::new("conditions", "Conditions", "[]v1.PersistentVolumeClaimCondition", T::List(&T::Struct(&PERSISTENT_VOLUME_CLAIM_CONDITION))).topology(Keyed(&["type"])).patch("merge", "type");

@@ -39,7 +39,7 @@ structure! { EndpointPort EndpointPortMut ENDPOINT_PORT "io.k8s.api.discovery.v1
 
 structure! { EndpointSlice EndpointSliceMut ENDPOINT_SLICE "io.k8s.api.discovery.v1.EndpointSlice", atomic false, unions "",
     order [3, 1, 4, 0, 2, 5], wire [At(1, 4), At(2, 2), At(3, 5), At(4, 0)],
-    0 address_type: Str<'a> = F::new("addressType", "AddressType", "v1.AddressType", T::String).printed().required().choices(&["FQDN"]);
+    0 address_type: Str<'a> = F::new("addressType", "AddressType", "v1.AddressType", T::String).printed().required().choices(&["FQDN", "IPv4", "IPv6"]);
     1 api_version: Str<'a> = F::new("apiVersion", "APIVersion", "string", T::String).embedded_in("TypeMeta");
     2 endpoints: Seq<'a, Endpoint<'a>> = F::new("endpoints", "Endpoints", "[]v1.Endpoint", T::List(&T::Struct(&ENDPOINT))).printed().required().topology(Atomic);
     3 kind: Str<'a> = F::new("kind", "Kind", "string", T::String).embedded_in("TypeMeta");

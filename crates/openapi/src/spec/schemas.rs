@@ -96,7 +96,7 @@ impl Schemas {
     }
 
     fn property(&mut self, owner: &StructType, field: &Field) -> Value {
-        let is_list = matches!(field.ty, Type::List(_) | Type::StringList)
+        let is_list = matches!(field.ty, Type::List(_) | Type::StringList | Type::Bytes)
             || (field.topology == Topology::Atomic && field.go_type == "v1.StatusDetails");
         let (topology, keys) = match field.topology {
             Topology::Unstated => (None, None),
