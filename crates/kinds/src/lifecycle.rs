@@ -5,7 +5,7 @@ use keelson_object::view::{Located, Places, Report, View};
 use keelson_object::{Status, Text, Value, names};
 
 use crate::rules::metadata;
-use crate::{Context, Resource, SubresourceKind, Target};
+use crate::{Context, Ownership, Resource, SubresourceKind, Target};
 
 /// The top-level fields that are neither `status` nor metadata: `spec`, or a ConfigMap's `data`.
 fn is_content(key: &str) -> bool {
@@ -41,7 +41,7 @@ impl Resource {
         if target.subresource == "status" {
             let keys: Vec<_> = content(object).chain(content(old)).map(|(key, _)| key.clone()).collect();
             keys.iter().for_each(|key| object.copy_member(key, old));
-        } else if has_status && matches!(target.subresource, "" | "scale") {
+        } else if has_status && self.owns != Ownership::AllBut(&[]) && matches!(target.subresource, "" | "scale") {
             object.copy_member("status", old);
         }
         target.rules.prepare(object, Some(old), cx);

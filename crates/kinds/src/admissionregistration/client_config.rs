@@ -17,8 +17,9 @@ pub fn validate(config: WebhookClientConfig<'_>, report: &mut Report) {
 }
 
 fn validate_service(service: ServiceReference<'_>, report: &mut Report) {
-    report.require(service.name());
-    report.require(service.namespace());
+    // The reference has the paths of these two the wrong way round.
+    report.require(service.name().reported_at(service.namespace()));
+    report.require(service.namespace().reported_at(service.name()));
     rules::service_port(service.port().or_zero(), report);
     let path = service.path().or_zero();
     match path.get() {

@@ -1,6 +1,5 @@
 //! The `certificates.k8s.io` group.
 
-mod encoding;
 mod signer_name;
 mod signing_request;
 

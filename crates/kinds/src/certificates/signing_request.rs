@@ -9,7 +9,7 @@ use keelson_api::certificates::v1::{
 use keelson_object::view::Seq;
 use keelson_object::{Map, Quoted};
 
-use super::{encoding, signer_name};
+use super::signer_name;
 use crate::Ownership;
 use crate::prelude::*;
 use crate::table::{human_duration, joined};
@@ -86,7 +86,7 @@ impl Strategy for Requests {
 }
 
 fn validate_spec(spec: CertificateSigningRequestSpec<'_>, report: &mut Report) {
-    if let Err(fault) = encoding::check_request(&spec.request().get()) {
+    if let Err(fault) = rules::pem::check_request(&spec.request().get()) {
         report.invalid(spec.request().as_node(), fault);
     }
     report.require(spec.usages());
@@ -194,7 +194,7 @@ impl Facet for Status {
         if certificate.same(old.status().certificate()) {
             return;
         }
-        if let Some(Err(fault)) = (certificate.size() > 0).then(|| encoding::check_certificates(&certificate.get())) {
+        if let Some(Err(fault)) = (certificate.size() > 0).then(|| rules::pem::check_certificates(&certificate.get())) {
             report.invalid_value(certificate, "<certificate data>", fault);
         }
         if old.status().certificate().size() > 0 {

@@ -30,6 +30,12 @@ impl Strategy for Ranges {
         }
     }
 
+    /// A range without a name is named by a UUID.
+    fn prepare(mut range: LimitRangeMut<'_>, _: Option<LimitRange<'_>>, _: &Context<'_>) {
+        let uid = keelson_object::Text::from(range.view().metadata().uid());
+        range.metadata().name().default_to(uid);
+    }
+
     fn validate(range: LimitRange<'_>, _: Option<LimitRange<'_>>, _: &Context<'_>, report: &mut Report) {
         metadata::validate_strictly(range.metadata(), names::dns_subdomain, report);
         let mut types = HashSet::new();

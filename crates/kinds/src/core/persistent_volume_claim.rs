@@ -68,11 +68,10 @@ impl Strategy for Claims {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        // The reference checks an updated claim twice.
-        for _ in 0..=usize::from(old.is_some()) {
+        rules::twice_on_update(old, report, |report| {
             metadata::validate_strictly(claim.metadata(), names::dns_subdomain, report);
             validate_spec(claim.spec(), report);
-        }
+        });
         if let Some(old) = old {
             metadata::validate_update(claim.metadata(), old.metadata(), report);
             validate_update(claim, old, report);
@@ -160,15 +159,11 @@ pub fn validate_spec(spec: PersistentVolumeClaimSpec<'_>, report: &mut Report) {
     report.check(spec.data_source_ref(), validate_data_source);
     if let (Some(source), Some(reference)) = (spec.data_source().some(), spec.data_source_ref().some()) {
         if !reference.namespace().or_zero().is_empty() {
-            report.invalid_value(
-                spec,
-                source.place().to_string(),
-                "may not be specified when dataSourceRef.namespace is specified",
-            );
+            report.invalid(source.reported_at(spec), "may not be specified when dataSourceRef.namespace is specified");
         } else if (source.api_group().get(), source.kind(), source.name())
             != (reference.api_group().get(), reference.kind(), reference.name())
         {
-            report.invalid_value(spec, keelson_object::value!({}), "must match dataSourceRef");
+            report.invalid(source.reported_at(spec), "must match dataSourceRef");
         }
     }
 }

@@ -47,6 +47,15 @@ impl Strategy for Secrets {
         validate_keys_for_type(secret, report);
     }
 
+    fn warn(secret: Secret<'_>, _: Option<Secret<'_>>, _: &Context<'_>, report: &mut Report) {
+        if secret.type_() == "kubernetes.io/tls"
+            && let Err(fault) =
+                rules::pem::check_key_pair(&secret.data().at("tls.crt").get(), &secret.data().at("tls.key").get())
+        {
+            report.warn_plainly(fault);
+        }
+    }
+
     fn row(secret: Secret<'_>, now: Time) -> Row {
         row![secret.metadata().name(), secret.type_(), secret.data().len(), age(secret.metadata(), now)]
     }

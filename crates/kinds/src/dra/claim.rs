@@ -117,11 +117,10 @@ impl Strategy for Templates {
         );
         let spec = template.spec();
         report.check(old, |old, report| report.immutable(spec, old.spec()));
-        // The reference checks an updated spec twice.
-        for _ in 0..=usize::from(old.is_some()) {
+        rules::twice_on_update(old, report, |report| {
             metadata::validate_template(spec.metadata(), report);
             requests::validate(spec.spec().devices(), &cel, report);
-        }
+        });
     }
 
     fn row(template: ResourceClaimTemplate<'_>, now: Time) -> Row {

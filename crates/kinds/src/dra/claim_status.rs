@@ -11,7 +11,7 @@ use keelson_object::value;
 
 use super::gates::{Gated, drop_disabled};
 use super::requests::{MAX_ITEMS, RequestNames};
-use crate::Ownership;
+
 use crate::core::pod::node_selector;
 use crate::prelude::*;
 
@@ -46,8 +46,6 @@ pub(super) struct Status;
 
 impl Facet for Status {
     type Kind = ResourceClaim<'static>;
-
-    const OWNS: Ownership = Ownership::AllBut(&["metadata", "spec"]);
 
     fn prepare(mut claim: ResourceClaimMut<'_>, old: ResourceClaim<'_>, cx: &Context<'_>) {
         metadata::keep_for_status(claim.metadata(), old.metadata());

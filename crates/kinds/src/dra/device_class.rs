@@ -26,10 +26,13 @@ impl Strategy for Classes {
 
     fn validate(class: DeviceClass<'_>, old: Option<DeviceClass<'_>>, cx: &Context<'_>, report: &mut Report) {
         metadata::validate_always(class.metadata(), old.map(DeviceClass::metadata), names::dns_subdomain, report);
-        let spec = class.spec();
-        validate_selectors(spec.selectors(), &super::environment::for_write(old.is_some(), cx), report);
-        rules::max_items(spec.config(), MAX_ITEMS, report);
-        report.check(spec.config().iter().map(View::cast), super::names::configuration);
+
+        let (spec, cel) = (class.spec(), super::environment::for_write(old.is_some(), cx));
+        rules::twice_on_update(old, report, |report| {
+            validate_selectors(spec.selectors(), &cel, report);
+            rules::max_items(spec.config(), MAX_ITEMS, report);
+            report.check(spec.config().iter().map(View::cast), super::names::configuration);
+        });
     }
 
     fn row(class: DeviceClass<'_>, now: Time) -> Row {

@@ -24,9 +24,7 @@ pub(super) fn attribute(name: &str, at: Place<'_>, report: &mut Report) {
         if name.len() > MAX_IDENTIFIER_BYTES {
             report.too_long(at, MAX_IDENTIFIER_BYTES);
         }
-        for fault in names::c_identifier(name) {
-            report.shown(keelson_object::FieldErrorKind::TypeInvalid, at, name.into(), fault);
-        }
+        report.spelling_at(at, name, names::c_identifier);
     };
     match name.split_once('/') {
         None if name.is_empty() => report.required(at, "name required"),

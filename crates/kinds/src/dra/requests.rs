@@ -131,7 +131,7 @@ pub(super) fn validate_selectors<'a>(selectors: Seq<'a, DeviceSelector<'a>>, cel
     rules::max_items(selectors, MAX_ITEMS, report);
     for selector in selectors {
         let expression = selector.cel().or_zero().expression();
-        if !report.require(selector.cel()) || !report.require(expression) {
+        if !report.require(selector.cel()) {
             continue;
         }
         match expression.len() > MAX_EXPRESSION_BYTES {

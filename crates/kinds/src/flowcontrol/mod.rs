@@ -23,7 +23,7 @@ fn validate_conditions<'a>(conditions: Seq<'a, FlowSchemaCondition<'a>>, report:
     let mut types = HashSet::new();
     for kind in conditions.iter().map(FlowSchemaCondition::type_) {
         report.unique(&mut types, kind.get(), kind);
-        rules::require_because(kind, "must not be empty", report);
+        report.require(kind);
     }
 }
 

@@ -35,10 +35,9 @@ impl Strategy for Policies {
 
     fn validate(policy: NetworkPolicy<'_>, old: Option<NetworkPolicy<'_>>, _: &Context<'_>, report: &mut Report) {
         metadata::validate_always(policy.metadata(), old.map(NetworkPolicy::metadata), names::dns_subdomain, report);
-        // The reference checks an updated spec twice.
-        for _ in 0..=usize::from(old.is_some()) {
+        rules::twice_on_update(old, report, |report| {
             validate_spec(policy.spec(), report);
-        }
+        });
     }
 
     fn warn(policy: NetworkPolicy<'_>, _: Option<NetworkPolicy<'_>>, _: &Context<'_>, report: &mut Report) {
@@ -105,10 +104,13 @@ fn validate_block(block: IPBlock<'_>, report: &mut Report) {
         return;
     }
     let Some(whole) = Cidr::parse(&block.cidr()) else { return rules::legacy_cidr(block.cidr(), report) };
+    let prefix_as_written = |cidr: &str| cidr.rsplit('/').next().and_then(|prefix| prefix.parse::<u8>().ok());
     for hole in block.except() {
         match Cidr::parse(&hole) {
             None => rules::legacy_cidr(hole, report),
-            Some(part) if whole.contains(part.network().address) && part.prefix > whole.prefix => {}
+            Some(part)
+                if whole.contains(part.network().address)
+                    && prefix_as_written(&hole) > prefix_as_written(&block.cidr()) => {}
             Some(_) => report.invalid(hole, "must be a strict subset of `cidr`"),
         }
     }

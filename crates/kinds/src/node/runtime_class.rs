@@ -54,7 +54,8 @@ fn validate_overhead(overhead: Overhead<'_>, report: &mut Report) {
 
 fn validate_scheduling(scheduling: Scheduling<'_>, report: &mut Report) {
     metadata::labels(scheduling.node_selector(), report);
-    report.check(scheduling.tolerations(), node_selector::toleration);
+    let tolerations = scheduling.tolerations();
+    report.check(tolerations.reported_at(tolerations.place().child("tolerations")), node_selector::toleration);
     let mut seen = HashSet::new();
     for toleration in scheduling.tolerations() {
         let identity = [toleration.key(), toleration.operator(), toleration.value(), toleration.effect()].map(Str::get);

@@ -3,7 +3,7 @@
 use keelson_api::Profile;
 use keelson_api::rbac::v1::{ClusterRoleBinding, ClusterRoleBindingMut, RoleBinding, RoleBindingMut, Subject};
 
-use super::validate_metadata;
+use super::validate_with_metadata;
 use crate::prelude::*;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
@@ -33,7 +33,7 @@ impl Strategy for RoleBindings {
     }
 
     fn validate(binding: RoleBinding<'_>, old: Option<RoleBinding<'_>>, _: &Context<'_>, report: &mut Report) {
-        validate(binding, old, &["Role", "ClusterRole"], report);
+        validate(binding, old, true, report);
     }
 
     fn row(binding: RoleBinding<'_>, now: Time) -> Row {
@@ -73,10 +73,7 @@ impl Strategy for ClusterRoleBindings {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        validate(binding.cast(), old.map(View::cast), &["ClusterRole"], report);
-        for account in binding.subjects().iter().filter(|subject| subject.kind() == "ServiceAccount") {
-            report.require(account.namespace());
-        }
+        validate(binding.cast(), old.map(View::cast), false, report);
     }
 
     fn row(binding: ClusterRoleBinding<'_>, now: Time) -> Row {
@@ -84,23 +81,27 @@ impl Strategy for ClusterRoleBindings {
     }
 }
 
-fn validate(binding: RoleBinding<'_>, old: Option<RoleBinding<'_>>, role_kinds: &[&str], report: &mut Report) {
-    validate_metadata(binding.metadata(), old.map(RoleBinding::metadata), report);
+fn validate(binding: RoleBinding<'_>, old: Option<RoleBinding<'_>>, namespaced: bool, report: &mut Report) {
     let role = binding.role_ref();
-    report.one_of(role.api_group(), &[GROUP]);
-    report.one_of(role.kind(), role_kinds);
-    rules::required_name(role.name(), names::path_segment, report);
-    report.check(binding.subjects(), validate_subject);
+    validate_with_metadata(binding.metadata(), old.map(RoleBinding::metadata), report, |report| {
+        report.one_of(role.api_group(), &[GROUP]);
+        report.one_of(role.kind(), if namespaced { &["Role", "ClusterRole"] } else { &["ClusterRole"] });
+        rules::required_name(role.name(), names::path_segment, report);
+        binding.subjects().iter().for_each(|subject| validate_subject(subject, namespaced, report));
+    });
     if old.is_some_and(|old| !old.role_ref().same(role)) {
         report.invalid(role, "cannot change roleRef");
     }
 }
 
-fn validate_subject(subject: Subject<'_>, report: &mut Report) {
+fn validate_subject(subject: Subject<'_>, namespaced: bool, report: &mut Report) {
     report.require(subject.name());
     if subject.kind() == "ServiceAccount" {
         rules::optional_name(subject.name(), names::dns_subdomain, report);
         report.one_of(subject.api_group(), &[""]);
+        if !namespaced {
+            report.require(subject.namespace());
+        }
     } else if report.one_of(subject.kind(), &["ServiceAccount", "User", "Group"]) {
         report.one_of(subject.api_group(), &[GROUP]);
     }

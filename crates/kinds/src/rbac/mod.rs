@@ -16,6 +16,16 @@ pub(crate) fn resources() -> Vec<Resource> {
     ]
 }
 
-fn validate_metadata(meta: ObjectMeta<'_>, old: Option<ObjectMeta<'_>>, report: &mut Report) {
-    metadata::validate_always(meta, old, names::path_segment, report);
+/// An object's metadata, and the `rest` of it.
+fn validate_with_metadata(
+    meta: ObjectMeta<'_>,
+    old: Option<ObjectMeta<'_>>,
+    report: &mut Report,
+    rest: impl Fn(&mut Report),
+) {
+    report.check(old, |old, report| metadata::validate_update(meta, old, report));
+    rules::twice_on_update(old, report, |report| {
+        metadata::validate_strictly(meta, names::path_segment, report);
+        rest(report);
+    });
 }

@@ -2,7 +2,7 @@
 
 use keelson_api::rbac::v1::{AggregationRule, ClusterRole, PolicyRule, Role};
 
-use super::validate_metadata;
+use super::validate_with_metadata;
 use crate::prelude::*;
 
 pub(super) struct Roles;
@@ -11,13 +11,14 @@ impl Strategy for Roles {
     type Kind = Role<'static>;
 
     fn validate(role: Role<'_>, old: Option<Role<'_>>, _: &Context<'_>, report: &mut Report) {
-        validate_metadata(role.metadata(), old.map(Role::metadata), report);
-        for rule in role.rules() {
-            if !rule.non_resource_urls().is_empty() {
-                report.invalid(rule.non_resource_urls(), "namespaced rules cannot apply to non-resource URLs");
+        validate_with_metadata(role.metadata(), old.map(Role::metadata), report, |report| {
+            for rule in role.rules() {
+                if !rule.non_resource_urls().is_empty() {
+                    report.invalid(rule.non_resource_urls(), "namespaced rules cannot apply to non-resource URLs");
+                }
+                validate_rule(rule, report);
             }
-            validate_rule(rule, report);
-        }
+        });
     }
 }
 
@@ -27,9 +28,10 @@ impl Strategy for ClusterRoles {
     type Kind = ClusterRole<'static>;
 
     fn validate(role: ClusterRole<'_>, old: Option<ClusterRole<'_>>, _: &Context<'_>, report: &mut Report) {
-        validate_metadata(role.metadata(), old.map(ClusterRole::metadata), report);
-        report.check(role.rules(), validate_rule);
-        report.check(role.aggregation_rule(), validate_aggregation);
+        validate_with_metadata(role.metadata(), old.map(ClusterRole::metadata), report, |report| {
+            report.check(role.rules(), validate_rule);
+            report.check(role.aggregation_rule(), validate_aggregation);
+        });
     }
 }
 

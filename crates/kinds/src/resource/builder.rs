@@ -42,6 +42,7 @@ impl Resource {
         let kind = ty.short_name();
         Self {
             group: Text::new_static(group),
+            stored_group: Text::new_static(group),
             version: Text::new_static(version),
             api_version: if group.is_empty() { version.into() } else { format!("{group}/{version}").into() },
             plural: Text::new_static(plural),

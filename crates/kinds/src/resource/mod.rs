@@ -22,6 +22,8 @@ use crate::table::{Column, Row};
 pub struct Resource {
     /// The API group; empty for the core group.
     pub group: Text,
+    /// The group of the version that is stored, which validation errors name. It differs only for Events.
+    pub stored_group: Text,
     /// The version.
     pub version: Text,
     /// The group and version, as objects state them.
@@ -88,7 +90,7 @@ impl Resource {
 
     /// The kind with its group, as validation errors name it.
     pub fn kind_name(&self) -> Qualified<'_> {
-        Qualified { group: &self.group, name: &self.kind }
+        Qualified { group: &self.stored_group, name: &self.kind }
     }
 
     /// The subresource with a name.

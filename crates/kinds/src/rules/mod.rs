@@ -5,6 +5,7 @@ mod conditions;
 mod difference;
 pub mod metadata;
 mod node_labels;
+pub(crate) mod pem;
 mod selector;
 
 use std::fmt::Display;
@@ -84,10 +85,9 @@ pub fn max_bytes(text: Str<'_>, limit: usize, report: &mut Report) {
 
 /// The name of a CSI or device driver.
 pub fn driver_name(name: Str<'_>, report: &mut Report) {
-    if report.require(name) {
-        max_bytes(name, 63, report);
-        report.spelling(name, |name| names::dns_subdomain(&name.to_lowercase()));
-    }
+    report.require(name);
+    max_bytes(name, 63, report);
+    report.spelling(name, |name| names::dns_subdomain(&name.to_lowercase()));
 }
 
 /// Rounds the quantities in some of a struct's resource lists up to whole thousandths.
@@ -156,4 +156,12 @@ pub fn fixed<'a, 'b>(new: impl View<'a>, old: impl View<'b>, detail: &str, repor
 /// The port of a Service that the server calls.
 pub fn service_port(port: Int<'_>, report: &mut Report) {
     within(port, 1..=65535, "port is not valid: must be between 1 and 65535, inclusive", report);
+}
+
+/// Runs checks once on create and twice on update, for the kinds whose faults the reference then reports twice.
+pub fn twice_on_update<V>(old: Option<V>, report: &mut Report, checks: impl Fn(&mut Report)) {
+    checks(report);
+    if old.is_some() {
+        checks(report);
+    }
 }

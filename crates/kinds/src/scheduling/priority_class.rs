@@ -11,7 +11,7 @@ pub const SYSTEM_CLASSES: [(&str, i64); 2] =
 const MAX_USER_PRIORITY: i64 = 1_000_000_000;
 
 pub(super) fn resource() -> Resource {
-    Resource::cluster_wide::<Classes>("priorityclasses").short_name("pc").generation().build()
+    Resource::cluster_wide::<Classes>("priorityclasses").short_name("pc").build()
 }
 
 struct Classes;
@@ -29,6 +29,13 @@ impl Strategy for Classes {
 
     fn default(mut class: PriorityClassMut<'_>, _: &Profile) {
         class.preemption_policy().default_to("PreemptLowerPriority");
+    }
+
+    /// The generation starts at 1 and never moves.
+    fn prepare(mut class: PriorityClassMut<'_>, old: Option<PriorityClass<'_>>, _: &Context<'_>) {
+        if old.is_none() {
+            class.metadata().generation().set(1);
+        }
     }
 
     fn validate(class: PriorityClass<'_>, old: Option<PriorityClass<'_>>, _: &Context<'_>, report: &mut Report) {

@@ -20,17 +20,21 @@ impl Strategy for Nodes {
     const COLUMNS: &[Column] = &[Column::NAME, Column::integer("Drivers", "The number of drivers."), Column::AGE];
 
     fn validate(node: CSINode<'_>, old: Option<CSINode<'_>>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_strictly(node.metadata(), names::dns_subdomain, report);
         let drivers = node.spec().drivers();
+        rules::twice_on_update(old, report, |report| {
+            metadata::validate_strictly(node.metadata(), names::dns_subdomain, report);
+            let mut seen = HashSet::new();
+            for driver in drivers {
+                validate_driver(driver, report);
+                report.unique(&mut seen, driver.name().get(), driver.name());
+            }
+        });
         let before: HashMap<_, _> =
             old.iter().flat_map(|old| old.spec().drivers()).map(|driver| (driver.name().get(), driver)).collect();
-        let mut seen = HashSet::new();
-        for driver in drivers {
-            validate_driver(driver, report);
-            report.unique(&mut seen, driver.name().get(), driver.name());
-            if before.get(driver.name().get()).is_some_and(|old| !old.same(driver)) {
-                report.invalid(driver.reported_at(node.place().child("spec").child("drivers")), "field is immutable");
-            }
+        for driver in
+            drivers.iter().filter(|driver| before.get(driver.name().get()).is_some_and(|old| !old.same(*driver)))
+        {
+            report.invalid(driver.reported_at(node.place().child("CSINodeDriver")), "field is immutable");
         }
     }
 

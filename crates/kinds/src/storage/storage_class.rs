@@ -42,7 +42,7 @@ impl Strategy for Classes {
         if report.require(class.provisioner()) {
             report.spelling_at(class.provisioner(), &class.provisioner().to_lowercase(), names::qualified_name);
         }
-        validate_parameters(class.parameters(), true, report);
+        validate_parameters(class.parameters(), report);
         if !class.reclaim_policy().or_zero().is_empty() {
             report.one_of(class.reclaim_policy().or_zero(), &["Delete", "Retain"]);
         }
@@ -91,16 +91,14 @@ impl Strategy for Classes {
 }
 
 /// What a class passes to its driver.
-pub(super) fn validate_parameters(parameters: Dict<'_, Str<'_>>, values_may_be_empty: bool, report: &mut Report) {
+pub(super) fn validate_parameters(parameters: Dict<'_, Str<'_>>, report: &mut Report) {
     if parameters.len() > MAX_PARAMETERS {
         return report.too_long(parameters, MAX_PARAMETERS);
     }
     if parameters.contains_key("") {
         report.invalid_value(parameters, "", "field can not be empty.");
     }
-    for _ in parameters.iter().filter(|(_, value)| value.is_empty() && !values_may_be_empty) {
-        report.invalid_value(parameters, "", "field can not be empty.");
-    }
+
     if parameters.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_PARAMETER_BYTES {
         report.too_long(parameters, MAX_PARAMETER_BYTES);
     }

@@ -44,12 +44,8 @@ impl Strategy for Attachments {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        metadata::validate_strictly(attachment.metadata(), names::dns_subdomain, report);
+        rules::twice_on_update(old, report, |report| validate_attachment(attachment, report));
         let spec = attachment.spec();
-        report.require(spec.attacher());
-        validate_source(spec.source(), report);
-        report.spelling(spec.node_name(), names::dns_subdomain);
-        validate_status(attachment.status(), report);
         match old {
             Some(old) => report.immutable(spec, old.spec()),
             None => {
@@ -72,6 +68,15 @@ impl Strategy for Attachments {
             age(attachment.metadata(), now),
         ]
     }
+}
+
+fn validate_attachment(attachment: VolumeAttachment<'_>, report: &mut Report) {
+    metadata::validate_strictly(attachment.metadata(), names::dns_subdomain, report);
+    let spec = attachment.spec();
+    report.require(spec.attacher());
+    validate_source(spec.source(), report);
+    report.spelling(spec.node_name(), names::dns_subdomain);
+    validate_status(attachment.status(), report);
 }
 
 fn validate_source(source: VolumeAttachmentSource<'_>, report: &mut Report) {

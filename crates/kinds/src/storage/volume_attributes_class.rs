@@ -22,17 +22,15 @@ impl Strategy for Classes {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        metadata::validate_always(
-            class.metadata(),
-            old.map(VolumeAttributesClass::metadata),
-            names::dns_subdomain,
-            report,
-        );
-        if report.require(class.driver_name()) {
-            report.spelling_at(class.driver_name(), &class.driver_name().to_lowercase(), names::qualified_name);
-        }
-        rules::require_because(class.parameters(), "must contain at least one key/value pair", report);
-        validate_parameters(class.parameters(), false, report);
+        report.check(old, |old, report| metadata::validate_update(class.metadata(), old.metadata(), report));
+        rules::twice_on_update(old, report, |report| {
+            metadata::validate_strictly(class.metadata(), names::dns_subdomain, report);
+            if report.require(class.driver_name()) {
+                report.spelling_at(class.driver_name(), &class.driver_name().to_lowercase(), names::qualified_name);
+            }
+            rules::require_because(class.parameters(), "must contain at least one key/value pair", report);
+            validate_parameters(class.parameters(), report);
+        });
         if let Some(old) = old {
             rules::fixed(class.driver_name(), old.driver_name(), "updates to driverName are forbidden.", report);
             rules::fixed(class.parameters(), old.parameters(), "updates to parameters are forbidden.", report);

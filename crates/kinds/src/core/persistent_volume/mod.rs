@@ -54,11 +54,10 @@ impl Strategy for Volumes {
     }
 
     fn validate(volume: PersistentVolume<'_>, old: Option<PersistentVolume<'_>>, _: &Context<'_>, report: &mut Report) {
-        // The reference checks an updated volume twice.
-        for _ in 0..=usize::from(old.is_some()) {
+        rules::twice_on_update(old, report, |report| {
             metadata::validate_strictly(volume.metadata(), names::dns_subdomain, report);
             validate_spec(volume.spec(), &volume.metadata().name(), report);
-        }
+        });
         let annotations = volume.metadata().annotations();
         if annotations.contains_key(MOUNT_OPTIONS_ANNOTATION) && !sources::takes_mount_options(volume.spec()) {
             let at = annotations.place().child(MOUNT_OPTIONS_ANNOTATION);
@@ -177,7 +176,10 @@ fn validate_update(spec: PersistentVolumeSpec<'_>, old: PersistentVolumeSpec<'_>
     let root = spec.place().root();
     report.immutable(spec.volume_mode().reported_at(root.child("volumeMode")), old.volume_mode());
     if old.node_affinity().is_set() && !is_same_affinity(spec, old) {
-        report.invalid(spec.node_affinity().reported_at(root.child("nodeAffinity")), "field is immutable");
+        report.invalid(
+            spec.node_affinity().reported_at(root.child("nodeAffinity")),
+            "field is immutable, except for updating from beta label to GA",
+        );
     }
     if old.volume_attributes_class_name().is_set() && !spec.volume_attributes_class_name().is_set() {
         report.forbidden(spec.volume_attributes_class_name(), "update from non-nil value to nil is forbidden");

@@ -1,6 +1,8 @@
-//! The PEM and DER inside a CertificateSigningRequest.
+//! Certificates, requests for them and keys, as objects carry them. No message shows their contents.
 
-use aws_lc_rs::signature::{self as sig, UnparsedPublicKey, VerificationAlgorithm};
+use aws_lc_rs::signature::{
+    self as sig, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair, UnparsedPublicKey, VerificationAlgorithm,
+};
 use keelson_object::{Quoted, base64};
 use x509_parser::certification_request::X509CertificationRequest;
 use x509_parser::prelude::FromDer;
@@ -59,7 +61,7 @@ fn blocks(text: &[u8]) -> Vec<Block> {
 }
 
 /// A PKCS#10 request, signed by its own key.
-pub(super) fn check_request(pem: &[u8]) -> Result<(), &'static str> {
+pub(crate) fn check_request(pem: &[u8]) -> Result<(), &'static str> {
     let first = blocks(pem).into_iter().next().filter(|block| block.label == "CERTIFICATE REQUEST");
     let block = first.ok_or("PEM block type must be CERTIFICATE REQUEST")?;
     let request = match X509CertificationRequest::from_der(&block.der) {
@@ -83,7 +85,7 @@ pub(super) fn check_request(pem: &[u8]) -> Result<(), &'static str> {
 }
 
 /// One or more certificates, and no other blocks.
-pub(super) fn check_certificates(pem: &[u8]) -> Result<(), String> {
+pub(crate) fn check_certificates(pem: &[u8]) -> Result<(), String> {
     let blocks = blocks(pem);
     if blocks.is_empty() {
         return Err("must contain at least one CERTIFICATE PEM block".into());
@@ -98,4 +100,54 @@ pub(super) fn check_certificates(pem: &[u8]) -> Result<(), String> {
             x509_parser::parse_x509_certificate(&block.der).map(drop).map_err(|_| "x509: malformed certificate".into())
         }
     })
+}
+
+/// A certificate and its private key.
+pub(crate) fn check_key_pair(certificate: &[u8], key: &[u8]) -> Result<(), String> {
+    const SWITCHED: &str = "tls: failed to find certificate PEM data in certificate input, but did find a private key; PEM inputs may have been switched";
+    let is_key = |block: &Block| block.label == "PRIVATE KEY" || block.label.ends_with(" PRIVATE KEY");
+    let labels = |blocks: &[Block]| blocks.iter().map(|block| &*block.label).collect::<Vec<_>>().join(" ");
+    let (certificates, keys) = (blocks(certificate), blocks(key));
+    let leaf = certificates.iter().find(|block| block.label == "CERTIFICATE").ok_or_else(|| match &certificates[..] {
+        [] => "tls: failed to find any PEM data in certificate input".into(),
+        [only] if is_key(only) => SWITCHED.into(),
+        others => format!(
+            "tls: failed to find \"CERTIFICATE\" PEM block in certificate input after skipping PEM blocks of the following types: [{}]",
+            labels(others)
+        ),
+    })?;
+    let key = keys.iter().find(|block| is_key(block)).ok_or_else(|| match &keys[..] {
+        [] => "tls: failed to find any PEM data in key input".into(),
+        [only] if only.label == "CERTIFICATE" => "tls: found a certificate rather than a key in the PEM for the private key".into(),
+        others => format!(
+            "tls: failed to find PEM block with type ending in \"PRIVATE KEY\" in key input after skipping PEM blocks of the following types: [{}]",
+            labels(others)
+        ),
+    })?;
+    let (_, leaf) = x509_parser::parse_x509_certificate(&leaf.der).map_err(|_| "x509: malformed certificate")?;
+    match public_key(&key.der) {
+        Some(public) if public != *leaf.public_key().subject_public_key.data => {
+            Err("tls: private key does not match public key".into())
+        }
+        // A well-formed key of another size or curve gets the benefit of the doubt.
+        None if x509_parser::asn1_rs::Sequence::from_der(&key.der).is_err() => {
+            Err("tls: failed to parse private key".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn public_key(private: &[u8]) -> Option<Vec<u8>> {
+    fn of(pair: impl KeyPair) -> Vec<u8> {
+        pair.public_key().as_ref().to_vec()
+    }
+    let curves = [
+        &sig::ECDSA_P256_SHA256_ASN1_SIGNING,
+        &sig::ECDSA_P384_SHA384_ASN1_SIGNING,
+        &sig::ECDSA_P521_SHA512_ASN1_SIGNING,
+    ];
+    let elliptic = curves.into_iter().find_map(|curve| EcdsaKeyPair::from_private_key_der(curve, private).ok().map(of));
+    elliptic
+        .or_else(|| RsaKeyPair::from_pkcs8(private).or_else(|_| RsaKeyPair::from_der(private)).ok().map(of))
+        .or_else(|| Ed25519KeyPair::from_pkcs8(private).ok().map(of))
 }
