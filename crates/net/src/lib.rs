@@ -1,5 +1,6 @@
 //! TLS, certificates and the HTTPS listener. This crate knows nothing of Kubernetes requests or users.
 
+mod client;
 mod identity;
 pub mod issue;
 mod listener;
@@ -9,6 +10,7 @@ mod signature;
 mod tls;
 mod trust;
 
+pub use client::{CallError, Client, ClientOptions, OutboundBody, Trust};
 pub use identity::Identity;
 pub use listener::{BindError, ListenOptions, Listener};
 pub use peer::Peer;

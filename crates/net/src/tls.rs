@@ -116,6 +116,28 @@ fn parse<'a>(der: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>, Error> 
     Ok(x509_parser::parse_x509_certificate(der).map_err(|_| CertificateError::BadEncoding)?.1)
 }
 
+/// Checks a handshake signature. Unlike rustls's own check, it takes a v1 certificate.
+pub(crate) fn verify_tls12(
+    message: &[u8],
+    certificate: &CertificateDer<'_>,
+    signed: &DigitallySignedStruct,
+) -> Result<HandshakeSignatureValid, Error> {
+    let algorithms = ALGORITHMS.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme).flat_map(|(_, all)| *all);
+    if signature::verify(&parse(certificate)?, algorithms, message, signed.signature()) {
+        Ok(HandshakeSignatureValid::assertion())
+    } else {
+        Err(CertificateError::BadSignature.into())
+    }
+}
+
+pub(crate) fn verify_tls13(
+    message: &[u8],
+    certificate: &CertificateDer<'_>,
+    signed: &DigitallySignedStruct,
+) -> Result<HandshakeSignatureValid, Error> {
+    verify_tls13_signature_with_raw_key(message, &parse(certificate)?.public_key().raw.into(), signed, &ALGORITHMS)
+}
+
 impl ClientCertVerifier for JudgeLater {
     fn offer_client_auth(&self) -> bool {
         !self.hints.is_empty()
@@ -144,13 +166,7 @@ impl ClientCertVerifier for JudgeLater {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        let algorithms =
-            ALGORITHMS.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme).flat_map(|(_, all)| *all);
-        if signature::verify(&parse(certificate)?, algorithms, message, signed.signature()) {
-            Ok(HandshakeSignatureValid::assertion())
-        } else {
-            Err(CertificateError::BadSignature.into())
-        }
+        verify_tls12(message, certificate, signed)
     }
 
     fn verify_tls13_signature(
@@ -159,7 +175,7 @@ impl ClientCertVerifier for JudgeLater {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature_with_raw_key(message, &parse(certificate)?.public_key().raw.into(), signed, &ALGORITHMS)
+        verify_tls13(message, certificate, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,6 +1,7 @@
 //! The API server: its configuration and the path of a request. `pipeline.rs` lists the stages.
 
 mod access;
+mod components;
 pub mod config;
 mod endpoints;
 mod pipeline;

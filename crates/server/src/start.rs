@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use keelson_admission::Surroundings;
 use keelson_api::{Gate, Profile};
 use keelson_controllers::{Controllers, Facts};
 use keelson_kinds::Settings;
@@ -14,6 +15,7 @@ use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRange
 use keelson_store::{EmbeddedStore, Limits, Store};
 
 use crate::access::{self, Access};
+use crate::components::Components;
 use crate::config::{Config, Storage};
 use crate::endpoints::Documents;
 use crate::pipeline::{self, State};
@@ -67,6 +69,13 @@ impl Server {
             listener.address().port(),
         );
         let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
+        let surroundings = Surroundings { registry: registry.clone() };
+        keelson_admission::install(&surroundings, &config.admission.enable, &config.admission.disable)
+            .map_err(StartError::new)?;
+        registry
+            .collection("v1", "componentstatuses")
+            .map_err(failed)?
+            .read_from(Arc::new(Components(registry.store().clone())));
         let ranges = ServiceRanges {
             cluster_ips: config.services.cluster_ip_ranges.clone(),
             node_ports: config.services.node_ports.clone(),

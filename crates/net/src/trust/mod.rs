@@ -90,6 +90,16 @@ impl TrustStore {
         Ok(Self { roots: pem::certificates(path)? })
     }
 
+    /// Reads a PEM bundle from memory; `None` if it holds no certificate.
+    pub fn from_pem(bundle: &[u8]) -> Option<Self> {
+        let roots: Vec<_> = rustls::pki_types::pem::PemObject::pem_slice_iter(bundle).flatten().collect();
+        (!roots.is_empty()).then_some(Self { roots })
+    }
+
+    pub(crate) fn new(roots: Vec<CertificateDer<'static>>) -> Self {
+        Self { roots }
+    }
+
     /// The encoded subject of each certificate, which tells a client which of its own to present.
     pub fn subjects(&self) -> Vec<Vec<u8>> {
         self.roots.iter().filter_map(parse).map(|root| root.subject().as_raw().to_vec()).collect()
