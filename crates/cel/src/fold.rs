@@ -26,6 +26,9 @@ fn fold_node(expr: &mut Expr, pattern_bytes: &mut usize) -> Result<(), String> {
     let is_constant = expr.args.iter().all(|arg| arg.constant().is_some());
     let evaluate = |expr: &Expr| eval::evaluate(expr, &mut Inputs::new(), &mut Budget::new(u64::MAX));
     let value = match (&mut expr.op, expr.args.get(1).and_then(Expr::constant)) {
+        (Op::Index(_), Some(key)) if !matches!(key, Val::Bool(_) | Val::Str(_)) && key.as_double().is_none() => {
+            return Err(format!("invalid qualifier type: {}", key.go_type()));
+        }
         // A faulty literal fails when it is evaluated.
         (Op::List(_) | Op::Map(_), _) if is_constant => evaluate(expr).ok(),
         (Op::Call(call), _) if is_constant && (call.name == "dyn" || CONVERSIONS.contains(&call.name.as_str())) => {

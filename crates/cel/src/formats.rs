@@ -81,8 +81,13 @@ fn address_bits(text: &str) -> Option<u8> {
     let is_ipv4 = |text: &str| text.split('.').count() == 4 && text.split('.').all(|part| small_number(part).is_some());
     match text.rsplit_once(':') {
         None => is_ipv4(text).then_some(32),
-        Some((start, end)) if is_ipv4(end) => format!("{start}:0:0").parse::<Ipv6Addr>().ok().map(|_| 128),
-        Some(_) => text.parse::<Ipv6Addr>().ok().map(|_| 128),
+        Some((start, end)) => {
+            let groups = start.split(':').chain([if is_ipv4(end) { "0:0" } else { end }]);
+            let unpadded: Vec<_> = groups
+                .map(|group| u16::from_str_radix(group, 16).ok().filter(|_| is_hex(group)).map_or(group, |_| "0"))
+                .collect();
+            unpadded.join(":").parse::<Ipv6Addr>().ok().map(|_| 128)
+        }
     }
 }
 

@@ -43,7 +43,7 @@ fn show(source: &str, at: Option<usize>, message: &str) -> String {
     };
     let left = before.rsplit('\n').next().unwrap_or_default();
     let right = after.split('\n').next().unwrap_or_default();
-    let (line, column) = (before.matches('\n').count() + 1, left.chars().count() + 1);
+    let (line, column) = (before.matches('\n').count() + 1, left.chars().count() + usize::from(!source.is_empty()));
     let mut shown = format!("ERROR: <input>:{line}:{column}: {message}");
     if !source.is_empty() && left.len() + right.len() <= MAX_SNIPPET_BYTES {
         let dots: String = left.chars().map(|c| if c.is_ascii() { '.' } else { '\u{ff0e}' }).collect();

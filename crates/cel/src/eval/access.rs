@@ -29,7 +29,7 @@ impl Evaluator<'_> {
     fn resolve(&mut self, expr: &Expr) -> Outcome {
         self.budget.work.spend(1)?;
         match &expr.op {
-            Op::Input(variable) => self.input(variable),
+            Op::Input(variable) => self.budget.work.decoded(self.input(variable)),
             Op::Local(slot) => self.locals[*slot].clone(),
             Op::Name(name) => Err(unbound(name)),
             Op::Defined(definition, access) => self.defined(definition, *access),
@@ -111,11 +111,7 @@ impl Evaluator<'_> {
             _ => None,
         };
         self.charge(u64::from(value.is_some() || access != Access::Optional))?;
-        let value = value.transpose()?;
-        // Reading may have decoded it.
-        if let Some(bytes @ Val::Bytes(_)) = &value {
-            self.budget.work.allocate(bytes.bytes().len())?;
-        }
+        let value = value.map(|value| self.budget.work.decoded(value)).transpose()?;
         match (value, access, container) {
             (None, Access::Required, Val::List(_)) => Err(format!("index out of bounds: {key}").into()),
             (None, Access::Required, _) => Err(format!("no such key: {key}").into()),

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::EvalError;
-use crate::val::{Fault, Val};
+use crate::val::{Fault, Outcome, Val};
 
 /// The most that one expression may cost.
 pub(super) const MAX_CALL_COST: u64 = 1_000_000;
@@ -59,6 +59,17 @@ impl Work {
             Val::Semver(version) => version.text.len(),
             _ => value.bytes().len() / 32,
         })
+    }
+
+    /// For what reading the input may have made: decoded bytes, or an error that quotes the text.
+    pub fn decoded(&self, outcome: Outcome) -> Outcome {
+        self.allocate(match &outcome {
+            Ok(Val::Bytes(bytes)) => bytes.len(),
+            Ok(Val::Optional(Some(inner))) if matches!(**inner, Val::Bytes(_)) => inner.bytes().len(),
+            Err(Fault::Error(message)) => message.len() / 8,
+            _ => 0,
+        })?;
+        outcome
     }
 
     /// Call this before taking the memory.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Evaluator, caught, settles, truth};
+use crate::Type;
 use crate::cost::{LIST, Price};
 use crate::library::lists;
 use crate::tree::{Expr, Let, Loop, Op};
@@ -23,13 +24,8 @@ fn elements(range: &Val) -> Result<Box<dyn Iterator<Item = (Val, Outcome)> + '_>
     match range {
         Val::List(list) => Ok(Box::new((0..).map(Val::Int).zip(list.iter()))),
         Val::Map(map) => Ok(map.iter()),
-        _ => Err(format!("got '{}', expected iterable type", go_type(range)).into()),
+        _ => Err(format!("got '{}', expected iterable type", range.go_type()).into()),
     }
-}
-
-fn go_type(value: &Val) -> String {
-    let name = if let Val::Null = value { "null".into() } else { value.type_name() };
-    format!("types.{}{}", name[..1].to_uppercase(), &name[1..])
 }
 
 impl Evaluator<'_> {
@@ -37,6 +33,7 @@ impl Evaluator<'_> {
         let (range, outer) = (self.eval(&args[0])?, self.locals.len());
         let mut gathered = Gathered::default();
         for (key, value) in elements(&range)? {
+            let value = caught(self.budget.work.decoded(value))?;
             if matches!(kind, Loop::All | Loop::Exists) {
                 self.charge(if kind == Loop::All { 2 } else { 3 })?;
                 if gathered.hits > 0 {
@@ -53,7 +50,7 @@ impl Evaluator<'_> {
             self.locals.truncate(outer);
             step?;
         }
-        self.conclude(kind, &range, gathered)
+        self.conclude(kind, &range, &args[args.len() - 1].ty, gathered)
     }
 
     fn gather(&mut self, kind: Loop, parts: &[Expr], key_slot: usize, gathered: &mut Gathered) -> Result<(), Fault> {
@@ -93,7 +90,7 @@ impl Evaluator<'_> {
         self.charge(cost)
     }
 
-    fn conclude(&mut self, kind: Loop, range: &Val, gathered: Gathered) -> Outcome {
+    fn conclude(&mut self, kind: Loop, range: &Val, body: &Type, gathered: Gathered) -> Outcome {
         self.charge(if kind == Loop::ExistsOne { 2 } else { 1 })?;
         match kind {
             Loop::All | Loop::Exists if gathered.hits > 0 => Ok((kind == Loop::Exists).into()),
@@ -103,7 +100,9 @@ impl Evaluator<'_> {
             Loop::MapValues | Loop::MapEntries => Ok(gathered.entries.into()),
             Loop::SortBy => {
                 let keys = [Val::from(gathered.items)];
-                self.charge(Price::Sort.actual(&keys, &Val::Null, &self.budget.work)?.saturating_add(2))?;
+                let cost =
+                    if *body == Type::Dyn { 1 } else { Price::Sort.actual(&keys, &Val::Null, &self.budget.work)? };
+                self.charge(cost.saturating_add(2))?;
                 lists::sort_by(range, &keys[0], &self.budget.work)
             }
         }

@@ -146,20 +146,20 @@ impl Evaluator<'_> {
     fn apply(&mut self, call: &Call, values: &[Val], fault: Option<Fault>) -> Outcome {
         let work = &self.budget.work;
         values.iter().try_for_each(|value| work.read(value))?;
-        let overload = call.overloads.iter().find(|overload| overload.accepts(values));
-        let result = caught(match (fault, overload) {
+        let overload = call.overloads.iter().copied().find(|overload| overload.accepts(values));
+        let result = caught(match (fault, overload.or_else(|| library::operator(&call.name, values))) {
             (Some(fault), _) => Err(fault),
             (None, Some(overload)) => {
                 (overload.run)(&Args { values, work, regex: call.regex.as_ref(), answers: &self.inputs.answers })
             }
             (None, None) => Err(library::no_overload(&call.name, values)),
         })?;
-        let price = overload.or(call.overloads.first()).map(|overload| overload.price);
+        let price = overload.or(call.overloads.first().copied()).map(|overload| overload.price);
         let cost = match price.filter(|price| call.overloads.len() == 1 || !price.needs_one_overload()) {
             Some(price) => price.actual(values, result.as_ref().unwrap_or(&Val::Null), work)?,
             None => 1,
         };
         self.charge(cost)?;
-        result
+        self.budget.work.decoded(result)
     }
 }

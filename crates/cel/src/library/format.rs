@@ -55,7 +55,9 @@ static FORMATS: &[Format] = &[
 /// A prefix may end in a dash. The reference replaces the dash and the character before it.
 fn completed(prefix: &str) -> String {
     match prefix.strip_suffix('-') {
-        Some(start) if !start.is_empty() => format!("{}a", &start[..start.floor_char_boundary(start.len() - 1)]),
+        Some(start) if !start.is_empty() => {
+            format!("{}a", String::from_utf8_lossy(&start.as_bytes()[..start.len() - 1]))
+        }
         _ => prefix.into(),
     }
 }

@@ -179,7 +179,7 @@ fn real(verb: char, precision: usize, number: f64) -> String {
             .bytes()
             .filter_map(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth((digit - b'0').into()))
             .collect::<String>();
-        format!("{sign}{digits}\u{202f}×\u{202f}10{minus}{raised}")
+        format!("{sign}{digits}×10{minus}{raised}")
     };
     if verb == 'e' { format!("{text:>precision$}") } else { text }
 }

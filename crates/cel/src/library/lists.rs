@@ -88,7 +88,10 @@ fn slice(args: &Args<'_>) -> Outcome {
         (Ok(start), Ok(end)) if start > end => "start index must be less than or equal to end index".into(),
         (Ok(_), Ok(end)) if end > list.len() => format!("list is length {}", list.len()),
         (Ok(start), Ok(end)) => {
-            return (start..end).map(|at| list.get(at)).collect::<Result<Vec<_>, _>>().map(Val::from);
+            return (start..end)
+                .map(|at| args.work.decoded(list.get(at)))
+                .collect::<Result<Vec<_>, _>>()
+                .map(Val::from);
         }
         _ => "negative indexes not supported".into(),
     };

@@ -85,6 +85,16 @@ pub(crate) fn overloads(name: &str, environment: &Environment) -> impl Iterator<
     BY_NAME.get(name).into_iter().flatten().filter(move |overload| is_enabled && overload.since_minor <= minor)
 }
 
+/// The overload of an operator for these values. Inference can settle on another for a list that came from `dyn`, and
+/// the reference's operators look at the values regardless.
+pub(crate) fn operator(name: &str, values: &[Val]) -> Option<&'static Overload> {
+    BY_NAME
+        .get(name)
+        .filter(|_| name.contains(['_', '@']) || name == "size")?
+        .iter()
+        .find(|overload| overload.accepts(values))
+}
+
 /// The error for values that no overload takes.
 pub(crate) fn no_overload(name: &str, values: &[Val]) -> Fault {
     let knows_receiver = match (name, &values[0]) {

@@ -59,7 +59,7 @@ impl Cidr {
 }
 
 /// An address, and whether it names a zone.
-fn parse_address(text: &str) -> Result<(IpAddr, bool), String> {
+pub(super) fn parse_address(text: &str) -> Result<(IpAddr, bool), String> {
     let zoned = text.split_once('%').filter(|(address, zone)| address.contains(':') && !zone.is_empty());
     let address = zoned.map_or(text, |(address, _)| address).parse();
     Ok((address.map_err(|_| format!("ParseAddr({}): {}", quoted(text), diagnose(text)))?, zoned.is_some()))
@@ -73,7 +73,7 @@ fn diagnose(text: &str) -> String {
     for (index, field) in text.split('.').enumerate() {
         let digits = field.bytes().take_while(u8::is_ascii_digit).count();
         return match field {
-            _ if index > 3 => "IPv4 address too long".into(),
+            _ if index > 3 && !rest.is_empty() => "IPv4 address too long".into(),
             "" => format!(
                 "IPv4 field must have at least one digit (at {})",
                 quoted(if rest.is_empty() { "." } else { rest })
@@ -127,12 +127,15 @@ fn network(args: &Args<'_>, at: usize) -> Result<Cidr, Fault> {
     }
 }
 
+/// Of a malformed argument, the reference loses the reason.
 fn contains(args: &Args<'_>) -> Outcome {
-    Ok(network(args, 0)?.contains(network(args, 1)?).into())
+    Ok(network(args, 0)?.contains(network(args, 1).map_err(|_| Fault::no_overload())?).into())
 }
 
 fn contains_text(args: &Args<'_>) -> Outcome {
-    Ok(network(args, 0)?.contains(Cidr::host(parse_ip(args.text(1))?)).into())
+    // The reference loses the reason here.
+    let address = parse_ip(args.text(1)).map_err(|_| Fault::no_overload())?;
+    Ok(network(args, 0)?.contains(Cidr::host(address)).into())
 }
 
 fn test(args: &Args<'_>, holds: fn(&IpAddr) -> bool) -> Outcome {

@@ -16,7 +16,7 @@ pub(super) const FUNCTIONS: Table = &[
     ("isGreaterThan(self quantity, quantity) bool", Unit, |args| Ok(order(args)?.is_gt().into())),
     ("isLessThan(self quantity, quantity) bool", Unit, |args| Ok(order(args)?.is_lt().into())),
     ("compareTo(self quantity, quantity) int", Unit, |args| Ok(Val::Int(order(args)? as i64))),
-    ("asApproximateFloat(self quantity) double", Unit, |args| Ok(Val::Double(amount(args, 0)?.quantity.as_float()))),
+    ("asApproximateFloat(self quantity) double", Unit, |args| Ok(Val::Double(amount(args, 0)?.approximate()))),
     ("isInteger(self quantity) bool", Unit, |args| Ok(amount(args, 0)?.integer().is_some().into())),
     ("asInteger(self quantity) int", Unit, |args| {
         Ok(amount(args, 0)?.integer().ok_or("cannot convert value to integer")?.into())
@@ -27,11 +27,14 @@ pub(super) const FUNCTIONS: Table = &[
     ("sub(self quantity, int) quantity", Unit, |args| combine(args, |a, b| a - b)),
 ];
 
+/// The finest scale, which the reference also takes for all that it cannot hold in 64 bits.
+const NANO: i64 = -9;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Amount {
     pub quantity: Quantity,
-    /// Whether the reference holds it in whole units. It takes neither `1000m` nor `1.5Gi` for an integer.
-    is_in_units: bool,
+    /// The power of ten that the reference counts it in. That shows: neither `1000m` nor `1.5Gi` is an integer there.
+    scale: i32,
 }
 
 impl Amount {
@@ -43,16 +46,24 @@ impl Amount {
         let (digits, places) = ((whole.len().max(1) + fraction.len()) as i64, fraction.len() as i64);
         let thousands = suffix.chars().next().and_then(|letter| "KMGTPE".find(letter.to_ascii_uppercase()));
         let power = thousands.map_or(0, |at| 3 * (at as i64 + 1));
-        let is_in_units = match suffix {
-            "n" | "u" | "m" => false,
-            _ if suffix.ends_with('i') => places == 0 && digits + power < 15,
-            _ => digits <= 18 && suffix.get(1..).and_then(|power| power.parse().ok()).unwrap_or(power) >= places,
+        let scale = match suffix {
+            "n" => NANO,
+            "u" => -6 - places,
+            "m" => -3 - places,
+            _ if suffix.ends_with('i') && places == 0 && digits + power < 15 => 0,
+            _ if suffix.ends_with('i') || digits > 18 => NANO,
+            _ => suffix.get(1..).and_then(|power| power.parse().ok()).unwrap_or(power).saturating_sub(places),
         };
-        Ok(Self { quantity, is_in_units })
+        Ok(Self { quantity, scale: scale.clamp(NANO, f64::MAX_10_EXP.into()) as i32 })
     }
 
     fn integer(self) -> Option<i64> {
-        self.quantity.as_int().filter(|_| self.is_in_units)
+        self.quantity.as_int().filter(|_| self.scale >= 0)
+    }
+
+    fn approximate(self) -> f64 {
+        let unit = 10_f64.powi(self.scale);
+        (self.quantity.as_float() / unit).round() * unit
     }
 }
 
@@ -65,7 +76,7 @@ impl From<Amount> for Val {
 fn amount(args: &Args<'_>, at: usize) -> Result<Amount, Fault> {
     match &args.values[at] {
         Val::Quantity(amount) => Ok(**amount),
-        Val::Int(number) => Ok(Amount { quantity: (*number).into(), is_in_units: true }),
+        Val::Int(number) => Ok(Amount { quantity: (*number).into(), scale: 0 }),
         _ => Err(Fault::no_overload()),
     }
 }
@@ -76,6 +87,6 @@ fn order(args: &Args<'_>) -> Result<Ordering, Fault> {
 
 fn combine(args: &Args<'_>, operation: fn(Quantity, Quantity) -> Quantity) -> Outcome {
     let (a, b) = (amount(args, 0)?, amount(args, 1)?);
-    let is_in_units = [a, b].iter().all(|term| term.is_in_units || term.quantity.is_zero());
-    Ok(Amount { quantity: operation(a.quantity, b.quantity), is_in_units }.into())
+    let scale = [a, b].iter().filter(|term| !term.quantity.is_zero()).map(|term| term.scale).min().unwrap_or(0);
+    Ok(Amount { quantity: operation(a.quantity, b.quantity), scale }.into())
 }

@@ -14,7 +14,7 @@ const FAMILIES: [(&str, &[&str]); 5] = [
     ("SCALAR", &["bool", "duration", "timestamp"]),
     ("NUMBER", &["int", "uint", "double"]),
     ("OTHER", &["int", "uint", "double"]),
-    ("TEXT", &["string", "bytes"]),
+    ("TEXT", &["bytes", "string"]),
 ];
 
 pub(super) fn overloads(signature: &str, since_minor: u32, price: Price, run: Run) -> Vec<Overload> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Args, Table};
+use super::{Args, Table, network};
 use crate::cost::Price::*;
 use crate::val::{Entries, Fault, Outcome, Val, quoted};
 
@@ -88,9 +88,12 @@ fn is_port(text: &str) -> bool {
 
 fn host(authority: &str) -> Result<String, String> {
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let port = match host.starts_with('[') {
-        true => host.rsplit_once(']').ok_or("missing ']' in host")?.1,
-        false => &host[host.rfind(':').unwrap_or(host.len())..],
+    let (literal, port) = match host.rfind('[') {
+        Some(at) => {
+            host[at + 1..].rsplit_once(']').map(|(literal, port)| (Some(literal), port)).ok_or("missing ']' in host")?
+        }
+
+        None => (None, &host[host.rfind(':').unwrap_or(host.len())..]),
     };
     if !port.is_empty() && !port.strip_prefix(':').is_some_and(is_port) {
         return Err(format!("invalid port {} after host", quoted(port)));
@@ -105,6 +108,11 @@ fn host(authority: &str) -> Result<String, String> {
             _ if consists_of(c, "%-_.~!$&'()*+,;=:[]<>\"") => {}
             _ => return Err(format!("invalid character {} in host name", quoted(c))),
         }
+    }
+    if let Some(literal) = literal
+        && network::parse_address(literal).map_err(|why| format!("invalid host: {why}"))?.0.is_ipv4()
+    {
+        return Err("invalid IP-literal".into());
     }
     if !consists_of(user, "-._:~!$&'()*+,;=%@") {
         return Err("net/url: invalid userinfo".into());

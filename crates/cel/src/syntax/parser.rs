@@ -12,6 +12,8 @@ const MAX_CHARS: usize = 100_000;
 const MAX_DEPTH: usize = 250;
 const OPERAND: &str = "'-', '!', 'true', 'false', 'null', NUM_FLOAT, NUM_INT, NUM_UINT, STRING, BYTES, IDENTIFIER}";
 
+const ITEM: &str = "'-', '!', '?', 'true', 'false', 'null', NUM_FLOAT, NUM_INT, NUM_UINT, STRING, BYTES, IDENTIFIER}";
+
 /// The tree, unless an issue was reported.
 pub(crate) fn parse(source: &str, environment: &Environment, issues: &mut Issues) -> Option<Expr> {
     let size = source.chars().count();
@@ -20,13 +22,14 @@ pub(crate) fn parse(source: &str, environment: &Environment, issues: &mut Issues
         return None;
     }
     let tokens = lexer::tokens(source, issues);
-    let mut parser = Parser { tokens, next: 0, depth: 0, environment, issues };
+    let mut parser = Parser { source, tokens, next: 0, depth: 0, environment, issues };
     let expr = parser.expr()?;
     parser.expect("<EOF>")?;
     issues.is_empty().then_some(*expr)
 }
 
 struct Parser<'a> {
+    source: &'a str,
     tokens: Vec<Token<'a>>,
     next: usize,
     depth: usize,
@@ -61,6 +64,10 @@ fn starts_operand(token: Token<'_>) -> bool {
         Kind::Symbol => matches!(token.text, "[" | "{" | "(" | "." | "-" | "!" | "true" | "false" | "null"),
         kind => kind != Kind::End && kind != Kind::QuotedName,
     }
+}
+
+fn starts_item(token: Token<'_>) -> bool {
+    starts_operand(token) || token.is("?")
 }
 
 fn shown(text: &str) -> String {
@@ -101,8 +108,9 @@ impl<'a> Parser<'a> {
     }
 
     fn no_alternative(&mut self, from: usize) -> Parsed {
-        let read = self.tokens.iter().take(self.next + 1).skip(from).filter(|token| token.kind != Kind::End);
-        let text: String = read.map(|token| shown(token.text)).collect();
+        let last = self.peek(0);
+        let end = last.at + if last.kind == Kind::End { 0 } else { last.text.len() };
+        let text = shown(&self.source[self.tokens.get(from).map_or(end, |first| first.at)..end]);
         self.syntax_error(format!("no viable alternative at input '{text}'"));
         None
     }
@@ -232,6 +240,9 @@ impl<'a> Parser<'a> {
 
     fn index(&mut self, target: Expr) -> Parsed {
         let at = self.take().at;
+        if !starts_item(self.peek(0)) {
+            self.unexpected(&format!("{{'[', '{{', '(', '.', {ITEM}"), starts_item(self.peek(1)))?;
+        }
         let access = self.access();
         let key = self.expr()?;
         self.expect("]")?;
@@ -309,16 +320,19 @@ impl<'a> Parser<'a> {
 
     /// Whether another item follows in a list or a map, which may end with a comma.
     fn has_item(&mut self, close: &str, is_first: bool) -> Option<bool> {
-        let fits = |token: Token<'_>| starts_operand(token) || token.is("?");
-        if is_first && !fits(self.peek(0)) && !self.is_at(",") && !self.is_at(close) {
+        if is_first && !starts_item(self.peek(0)) && !self.is_at(",") && !self.is_at(close) {
             let brackets = if close == "]" { "'[', ']', '{'" } else { "'[', '{', '}'" };
-            let expected = format!("{{{brackets}, '(', '.', ',', {}", OPERAND.replace("'!',", "'!', '?',"));
-            self.unexpected(&expected, fits(self.peek(1)) || self.peek(1).is(close))?;
+            let expected = format!("{{{brackets}, '(', '.', ',', {ITEM}");
+            self.unexpected(&expected, starts_item(self.peek(1)) || self.peek(1).is(close))?;
         }
         if !is_first && !self.is_at(",") && !self.is_at(close) {
             self.unexpected(&format!("{{'{close}', ','}}"), self.peek(1).is(close) || self.peek(1).is(","))?;
         }
-        if self.eat(",") != is_first && fits(self.peek(0)) { Some(true) } else { self.expect(close).map(|()| false) }
+        if self.eat(",") != is_first && starts_item(self.peek(0)) {
+            Some(true)
+        } else {
+            self.expect(close).map(|()| false)
+        }
     }
 
     fn list(&mut self) -> Parsed {

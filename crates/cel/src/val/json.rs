@@ -1,7 +1,7 @@
 //! Between JSON and values.
 
-use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use base64::{DecodeError, Engine};
 use keelson_object::{MAX_DEPTH, Value};
 
 use super::{Fault, List, Map, Outcome, Timestamp, Val};
@@ -12,6 +12,9 @@ use crate::{Shape, Type, formats};
 /// The reference validates `format: byte` with the standard alphabet, but decodes it with the one for URLs.
 const BYTE_FORMAT: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+
+/// Times and durations are parsed anew at every visit, for no cost.
+const MAX_TIME_BYTES: usize = 256;
 
 impl Val {
     /// Reads the top of a value; what is inside is read when it is visited.
@@ -37,8 +40,7 @@ impl Val {
 
     pub fn to_json(&self, work: &Work) -> Result<Value, Fault> {
         let json = self.convert(work)?;
-        // Only a value that was built around a deep input can fail this.
-        if matches!(self, Self::List(List::Built(..)) | Self::Map(Map::Built(_))) && json.nests_deeper_than(MAX_DEPTH) {
+        if json.nests_deeper_than(MAX_DEPTH) {
             return Err("the result nests too deeply".into());
         }
         Ok(json)
@@ -85,11 +87,17 @@ fn weighed(value: Value, work: &Work) -> Result<Value, Fault> {
 }
 
 fn formatted(text: &str, ty: &Type, is_date: bool) -> Outcome {
+    let short = Some(text).filter(|text| text.len() <= MAX_TIME_BYTES);
     let (value, name) = match ty {
-        Type::Bytes => (BYTE_FORMAT.decode(text).ok().map(|bytes| Val::Bytes(bytes.into())), "byte formatted string"),
-        Type::Duration => (formats::duration(text).map(Val::Duration), "duration"),
-        _ if is_date => (Timestamp::parse_date(text).map(Val::Timestamp), "date formatted string"),
-        _ => (Timestamp::parse_lenient(text).map(Val::Timestamp), "date-time formatted string"),
+        Type::Bytes => {
+            return BYTE_FORMAT.decode(text).map(|bytes| Val::Bytes(bytes.into())).map_err(|error| {
+                let at = if let DecodeError::InvalidByte(at, _) = error { at } else { text.len() / 4 * 4 };
+                format!("Invalid byte formatted string {text}: illegal base64 data at input byte {at}").into()
+            });
+        }
+        Type::Duration => (short.and_then(formats::duration).map(Val::Duration), "duration"),
+        _ if is_date => (short.and_then(Timestamp::parse_date).map(Val::Timestamp), "date formatted string"),
+        _ => (short.and_then(Timestamp::parse_lenient).map(Val::Timestamp), "date-time formatted string"),
     };
     value.ok_or_else(|| format!("Invalid {name} {text}: unable to parse it").into())
 }

@@ -42,12 +42,12 @@ impl List {
 
     pub fn to_vec(&self, work: &Work) -> Result<Vec<Val>, Fault> {
         work.allocate_items(self.len())?;
-        self.iter().collect()
+        self.iter().map(|item| work.decoded(item)).collect()
     }
 
     pub fn contains(&self, wanted: &Val, work: &Work) -> Result<bool, Fault> {
         for item in self.iter() {
-            if item?.equals(wanted, work)? {
+            if work.decoded(item)?.equals(wanted, work)? {
                 return Ok(true);
             }
         }
@@ -70,12 +70,12 @@ impl List {
         }
         let positions = self.identity().map(|properties| self.positions(properties, work)).transpose()?;
         for (at, theirs) in other.iter().enumerate() {
-            let theirs = theirs?;
+            let theirs = work.decoded(theirs)?;
             let at = match positions.as_ref().zip(self.identity()) {
                 Some((positions, properties)) => positions.get(&identify(&theirs, properties, work)?).copied(),
                 None => Some(at),
             };
-            if !at.map_or(Ok(false), |at| self.get(at)?.equals(&theirs, work))? {
+            if !at.map_or(Ok(false), |at| work.decoded(self.get(at))?.equals(&theirs, work))? {
                 return Ok(false);
             }
         }

@@ -121,7 +121,7 @@ impl Map {
             (Self::Json(ours, our_shape), Self::Json(theirs, their_shape)) => {
                 // What expressions cannot see counts too.
                 let read = |shape: &Option<Shape>, name: &str, value| {
-                    visible(shape.as_ref(), name, value).unwrap_or_else(|| Val::read(value, None))
+                    work.decoded(visible(shape.as_ref(), name, value).unwrap_or_else(|| Val::read(value, None)))
                 };
                 for ((name, ours), (their_name, theirs)) in ours.iter().zip(theirs) {
                     work.spend(name.len() / 32)?;

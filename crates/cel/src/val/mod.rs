@@ -143,6 +143,13 @@ impl Val {
         }
     }
 
+    /// The name of the reference's own type for the value, which a few of its messages show.
+    pub fn go_type(&self) -> String {
+        let name = self.type_name();
+        let name = name.rsplit('.').next().unwrap_or_default().trim_end_matches("_type");
+        format!("types.{}{}", name[..1].to_uppercase(), &name[1..])
+    }
+
     /// Whether an overload with this parameter takes the value. Of a list only the first item is looked at.
     pub fn is_a(&self, ty: &Type) -> bool {
         match (self, ty) {
