@@ -102,6 +102,8 @@ fn is_unset(field: &Field, payload: Payload<'_>) -> bool {
     match (field.ty, payload) {
         (Type::List(_) | Type::Map(_) | Type::Struct(_), _) => false,
         _ if field.pointer => false,
+        // Bytes are left out when they are nil, so empty ones were set.
+        (Type::Bytes, _) if field.always_printed => false,
         (_, Payload::Varint(0) | Payload::Fixed64(0) | Payload::Bytes([])) => true,
         _ => false,
     }
