@@ -33,6 +33,11 @@ pub trait Controller: Send + Sync {
     /// What makes it run.
     fn watches(&self) -> &'static [Watched];
 
+    /// Whether it also runs when a custom resource comes, changes or goes.
+    fn follows_catalog(&self) -> bool {
+        false
+    }
+
     /// Makes things right, whatever state they are in. It may ask to run again after a time, even if nothing changes.
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>>;
 }
@@ -72,6 +77,9 @@ impl Controllers {
             for watched in controller.watches() {
                 let trigger = Trigger { selects: watched.selects, changed: changed.clone() };
                 registry.collection(watched.api_version, watched.plural)?.observe(Arc::new(trigger)).await?;
+            }
+            if controller.follows_catalog() {
+                registry.notify_of_definitions(changed.clone());
             }
             let outcome = controller.sync(registry).await;
             Ok::<_, Status>(run(registry.clone(), controller, changed, outcome))

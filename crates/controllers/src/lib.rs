@@ -1,20 +1,25 @@
 //! What the server keeps in place by itself. Each controller runs once before the server is ready, and again when
 //! something that it looks after changes; none polls.
 
+mod condition;
 mod config_maps;
+mod flow_control;
 mod identity;
 mod keep;
 mod kubernetes_service;
+mod local_api_services;
 mod namespaces;
 mod priority_classes;
 mod service_addresses;
 
 use std::net::SocketAddr;
 
+use condition::Condition;
 pub use config_maps::{AuthenticationInfo, RequestHeaderInfo};
 use keelson_object::Status;
 use keelson_registry::{Registry, ServiceAllocator};
 pub use keep::{Controller, Controllers, Watched, ensure};
+pub use local_api_services::priorities;
 
 /// What the default objects say about this server.
 #[derive(Clone, Debug)]
@@ -40,6 +45,8 @@ pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: 
     running
         .start(vec![
             Box::new(kubernetes_service::KubernetesService { range: service_ip, advertised: facts.advertised }),
+            Box::new(flow_control::FlowControlObjects),
+            Box::new(local_api_services::LocalApiServices),
             Box::new(identity::IdentityLease::new()),
             Box::new(config_maps::SystemConfigMaps(facts.authentication)),
         ])

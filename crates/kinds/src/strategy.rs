@@ -89,6 +89,11 @@ pub trait Strategy: Send + Sync + 'static {
         table::name_and_creation(object)
     }
 
+    /// Why the object may never be deleted, if that is so.
+    fn permanence(_object: ViewOf<'_, Self::Kind>) -> Option<&'static str> {
+        None
+    }
+
     /// For [`crate::Deletion::Graceful`]: the seconds that the object is given, when the client asked for `requested`.
     fn grace_period(_object: ViewOf<'_, Self::Kind>, requested: Option<i64>) -> i64 {
         requested.unwrap_or_default()

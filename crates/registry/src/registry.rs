@@ -10,6 +10,8 @@ use keelson_kinds::{Resource, Settings};
 use keelson_merge::Schema;
 use keelson_object::{Qualified, Status, Text};
 use keelson_store::Store;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use crate::cache::Router;
 use crate::seams::Admission;
@@ -78,6 +80,7 @@ impl Catalog {
 pub struct Registry {
     shared: Arc<Shared>,
     catalog: Arc<ArcSwap<Catalog>>,
+    followers: Arc<Mutex<Vec<Arc<Notify>>>>,
 }
 
 impl Registry {
@@ -91,7 +94,7 @@ impl Registry {
             Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
         let catalog = Catalog::new(built_in(&shared, resources));
         crate::actions::install(&catalog);
-        Self { shared, catalog: Arc::new(ArcSwap::from_pointee(catalog)) }
+        Self { shared, catalog: Arc::new(ArcSwap::from_pointee(catalog)), followers: Arc::default() }
     }
 
     /// The version and feature gates.
@@ -138,7 +141,13 @@ impl Registry {
             Catalog::new(kept.chain(added.iter().filter(|one| one.version().served)).cloned().collect())
         });
         before.all.iter().filter(|one| is_replaced(one)).for_each(Collection::end_watches);
+        self.followers.lock().iter().for_each(|follower| follower.notify_one());
         added.first().map(Collection::in_stored_version)
+    }
+
+    /// Asks for a notification after each [`Self::define`].
+    pub fn notify_of_definitions(&self, follower: Arc<Notify>) {
+        self.followers.lock().push(follower);
     }
 
     /// Ends every watch, as the server does when it stops.

@@ -32,6 +32,10 @@ impl<S: Strategy> Behaviour for ErasedStrategy<S> {
         S::row(object.view(), now)
     }
 
+    fn permanence(&self, object: &Object) -> Option<&'static str> {
+        S::permanence(object.view())
+    }
+
     fn grace_period(&self, object: &Object, requested: Option<i64>) -> i64 {
         S::grace_period(object.view(), requested)
     }

@@ -270,6 +270,11 @@ pub trait Behaviour: Send + Sync {
         keelson_object::Map::new()
     }
 
+    /// See [`crate::Strategy::permanence`].
+    fn permanence(&self, _object: &Object) -> Option<&'static str> {
+        None
+    }
+
     /// See [`crate::Strategy::grace_period`].
     fn grace_period(&self, _object: &Object, requested: Option<i64>) -> i64 {
         requested.unwrap_or_default()

@@ -58,6 +58,14 @@ impl Strategy for Classes {
         rules::required_choice(class.preemption_policy().or_zero(), &["PreemptLowerPriority", "Never"], report);
     }
 
+    fn permanence(class: PriorityClass<'_>) -> Option<&'static str> {
+        class
+            .metadata()
+            .name()
+            .starts_with("system-")
+            .then_some("this is a system priority class and cannot be deleted")
+    }
+
     fn row(class: PriorityClass<'_>, now: Time) -> Row {
         let meta = class.metadata();
         row![

@@ -56,6 +56,9 @@ impl Collection {
         loop {
             let (mut entry, old) =
                 self.current(&key).await?.ok_or_else(|| Status::not_found(resource.name(), &call.name))?;
+            if let Some(why) = resource.behaviour.permanence(&old) {
+                return Err(Status::forbidden(resource.name(), &call.name, why));
+            }
             check_preconditions(resource, options.view(), old.meta())?;
             let plan = plan(resource, options.view(), &old, subject.now);
             if ask && !matches!(plan, Plan::Leave) {
