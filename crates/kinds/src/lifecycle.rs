@@ -30,7 +30,7 @@ impl Resource {
         let has_status = self.subresource("status").is_some();
         let Some(old) = old else {
             if has_status && !self.status_on_create {
-                object.clear_member("status");
+                self.edit_as_stored(object, None, |object, _| object.clear_member("status"));
             }
             if self.has_generation {
                 object.meta_mut().generation().set(1);
@@ -39,16 +39,28 @@ impl Resource {
         };
         object.meta_mut().generation().copy_from(old.meta().generation());
         if target.subresource == "status" {
-            let keys: Vec<_> = content(object).chain(content(old)).map(|(key, _)| key.clone()).collect();
-            keys.iter().for_each(|key| object.copy_member(key, old));
+            self.edit_as_stored(object, Some(old), |object, old| {
+                let keys: Vec<_> = content(object).chain(content(old)).map(|(key, _)| key.clone()).collect();
+                keys.iter().for_each(|key| object.copy_member(key, old));
+            });
         } else if has_status && self.owns != Ownership::AllBut(&[]) && matches!(target.subresource, "" | "scale") {
-            object.copy_member("status", old);
+            self.edit_as_stored(object, Some(old), |object, old| object.copy_member("status", old));
         }
         target.rules.prepare(object, Some(old), cx);
         if self.has_generation && (!same_content(object, old) || target.rules.starts_generation(object, old)) {
             object.meta_mut().generation().set(old.meta().generation().get().saturating_add(1));
         }
         keep_system_metadata(object, old);
+    }
+
+    /// Another version may keep parts of the spec or the status in annotations, so they are told apart as stored.
+    fn edit_as_stored(&self, object: &mut Object, old: Option<&Object>, edit: impl FnOnce(&mut Object, &Object)) {
+        let nothing = Object::blank(None);
+        let Some(conversion) = self.conversion else { return edit(object, old.unwrap_or(&nothing)) };
+        let mut stored = (conversion.to_stored)(object);
+        edit(&mut stored, &old.map_or(nothing, conversion.to_stored));
+        *object = (conversion.from_stored)(&stored);
+        object.set_type(&self.api_version, &self.kind);
     }
 
     /// Validates a prepared object and makes it canonical. Returns the warnings.

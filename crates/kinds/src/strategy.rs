@@ -52,6 +52,9 @@ pub trait Strategy: Send + Sync + 'static {
     /// The columns of `kubectl get`.
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::CREATED_AT];
 
+    /// Annotations that only stand in for fields which this version lacks. The metadata in a Table leaves them out.
+    const STAND_INS: &'static [&'static str] = &[];
+
     /// Fills in defaults. It runs whenever an object is decoded, patched or read, so it must be idempotent.
     fn default(_object: MutOf<'_, Self::Kind>, _profile: &Profile) {}
 

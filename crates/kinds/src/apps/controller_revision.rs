@@ -33,18 +33,12 @@ impl Strategy for ControllerRevisions {
         let data = revision.data();
         match (old, data.as_value()) {
             (Some(old), _) => {
-                metadata::validate_update(revision.metadata(), old.metadata(), report);
+                metadata::validate_update_strictly(revision.metadata(), old.metadata(), report);
                 report.immutable(data, old.data());
             }
             (None, Value::Map(_)) => {}
             (None, Value::Null) => report.required(data, "data is mandatory"),
-            (None, other) => {
-                let fault = format!(
-                    "json: cannot unmarshal {} into Go value of type map[string]interface {{}}",
-                    other.type_name()
-                );
-                report.invalid_value(data, "<value omitted>", format_args!("error parsing data: {fault}"));
-            }
+            (None, _) => report.required(data, "data must be a valid JSON object"),
         }
     }
 

@@ -38,6 +38,8 @@ impl Strategy for DaemonSets {
         workload::SELECTOR,
     ];
 
+    const STAND_INS: &[&str] = &[TEMPLATE_GENERATION];
+
     fn default(mut set: DaemonSetMut<'_>, profile: &Profile) {
         let count = template_generation(set.view());
         set.metadata().annotations().insert(TEMPLATE_GENERATION, count.to_string());
@@ -61,7 +63,7 @@ impl Strategy for DaemonSets {
     fn validate(set: DaemonSet<'_>, old: Option<DaemonSet<'_>>, cx: &Context<'_>, report: &mut Report) {
         match old {
             None => metadata::validate_strictly(set.metadata(), names::dns_subdomain, report),
-            Some(old) => metadata::validate_update(set.metadata(), old.metadata(), report),
+            Some(old) => metadata::validate_update_strictly(set.metadata(), old.metadata(), report),
         }
         validate_spec(set.spec(), old.map(DaemonSet::spec), cx, report);
         if let Some(old) = old {
@@ -143,7 +145,7 @@ impl Facet for Status {
 
     fn validate(set: DaemonSet<'_>, old: DaemonSet<'_>, _: &Context<'_>, report: &mut Report) {
         let status = set.status();
-        metadata::validate_update(set.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(set.metadata(), old.metadata(), report);
         let counts = [
             status.current_number_scheduled(),
             status.number_misscheduled(),

@@ -62,7 +62,7 @@ impl Strategy for Deployments {
         let spec = deployment.spec();
         match old {
             None => metadata::validate_strictly(deployment.metadata(), names::dns_subdomain, report),
-            Some(old) => metadata::validate_update(deployment.metadata(), old.metadata(), report),
+            Some(old) => metadata::validate_update_strictly(deployment.metadata(), old.metadata(), report),
         }
         replica_set::validate_spec(spec.cast(), old.map(|old| old.spec().cast()), cx, report);
         validate_strategy(spec.strategy(), report);
@@ -130,7 +130,7 @@ impl Facet for Status {
     fn validate(deployment: Deployment<'_>, old: Deployment<'_>, _: &Context<'_>, report: &mut Report) {
         let status = deployment.status();
         let (ready, available) = (status.ready_replicas(), status.available_replicas());
-        metadata::validate_update(deployment.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(deployment.metadata(), old.metadata(), report);
         workload::parts_of_replicas(status.replicas(), [status.updated_replicas(), ready, available], report);
         workload::at_most(available, ready, "readyReplicas", report);
         let counts =

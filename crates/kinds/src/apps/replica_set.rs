@@ -41,12 +41,12 @@ impl Strategy for ReplicaSets {
     }
 
     fn validate(set: ReplicaSet<'_>, old: Option<ReplicaSet<'_>>, cx: &Context<'_>, report: &mut Report) {
-        metadata::validate_strictly(set.metadata(), names::dns_subdomain, report);
+        match old {
+            None => metadata::validate_strictly(set.metadata(), names::dns_subdomain, report),
+            Some(old) => metadata::validate_update_strictly(set.metadata(), old.metadata(), report),
+        }
         validate_spec(set.spec(), old.map(ReplicaSet::spec), cx, report);
         if let Some(old) = old {
-            metadata::validate_update(set.metadata(), old.metadata(), report);
-            // The reference reports each fault of an updated spec twice.
-            validate_spec(set.spec(), Some(old.spec()), cx, report);
             report.immutable(set.spec().selector(), old.spec().selector());
         }
     }
@@ -97,7 +97,7 @@ impl Facet for Status {
     }
 
     fn validate(set: ReplicaSet<'_>, old: ReplicaSet<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(set.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(set.metadata(), old.metadata(), report);
         workload::replica_status(set.status(), report);
     }
 }

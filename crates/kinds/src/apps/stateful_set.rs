@@ -90,7 +90,7 @@ impl Strategy for StatefulSets {
                 persistent_volume_claim::validate_spec,
             );
         };
-        metadata::validate_update(set.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(set.metadata(), old.metadata(), report);
         let before = old.spec();
         if !(spec.selector().same(before.selector())
             && spec.service_name() == before.service_name()
@@ -161,6 +161,8 @@ fn validate_pods(spec: StatefulSetSpec<'_>, old: Option<StatefulSetSpec<'_>>, cx
         let completed = completed_template(spec);
         let template = PodTemplateSpec::of(&completed).reported_at(spec.template());
         pod::spec::template(template, old.map(StatefulSetSpec::template), cx, report);
+        // The reference reports these twice.
+        pod::spec::template_metadata(template, old.map(StatefulSetSpec::template), report);
     };
     if !workload::selects_template(spec.selector(), spec.template(), report) {
         report.invalid(spec.selector(), "");
@@ -192,7 +194,7 @@ impl Facet for Status {
     fn validate(set: StatefulSet<'_>, old: StatefulSet<'_>, _: &Context<'_>, report: &mut Report) {
         let status = set.status();
         let (ready, available) = (status.ready_replicas(), status.available_replicas());
-        metadata::validate_update(set.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(set.metadata(), old.metadata(), report);
         let parts = [ready, status.current_replicas(), status.updated_replicas(), available];
         workload::parts_of_replicas(status.replicas(), parts, report);
         workload::at_most(available, ready, "status.readyReplicas", report);

@@ -14,8 +14,8 @@ pub(super) const COLUMNS: &[Column] = &[
     Column::text("Reference", "What it scales."),
     Column::text("Targets", "The present and the wanted value of its metrics."),
     Column::text("MinPods", "The fewest replicas that it scales to."),
-    Column::integer("MaxPods", "The most replicas that it scales to."),
-    Column::integer("Replicas", "The number of replicas that it last saw."),
+    Column::text("MaxPods", "The most replicas that it scales to."),
+    Column::text("Replicas", "The number of replicas that it last saw."),
     Column::AGE,
 ];
 

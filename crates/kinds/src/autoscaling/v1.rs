@@ -29,6 +29,7 @@ impl Strategy for Autoscalers {
     type Kind = HorizontalPodAutoscaler<'static>;
 
     const COLUMNS: &[Column] = table::COLUMNS;
+    const STAND_INS: &[&str] = &ANNOTATIONS;
 
     /// The defaults are those of the stored version, and the way there and back also tidies the annotations.
     fn default(mut scaler: HorizontalPodAutoscalerMut<'_>, _: &Profile) {

@@ -48,7 +48,7 @@ impl Strategy for HorizontalPodAutoscalers {
         let spec = scaler.spec();
         match old {
             None => metadata::validate_strictly(scaler.metadata(), names::dns_subdomain, report),
-            Some(old) => metadata::validate_update(scaler.metadata(), old.metadata(), report),
+            Some(old) => metadata::validate_update_strictly(scaler.metadata(), old.metadata(), report),
         }
         let (least, most) = (spec.min_replicas().or_zero(), spec.max_replicas());
         let to_zero =
@@ -134,7 +134,7 @@ impl Facet for Status {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        metadata::validate_update(scaler.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(scaler.metadata(), old.metadata(), report);
         report.check([scaler.status().current_replicas(), scaler.status().desired_replicas()], rules::non_negative);
     }
 }

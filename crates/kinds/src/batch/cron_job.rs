@@ -50,7 +50,7 @@ impl Strategy for CronJobs {
         let (meta, spec) = (cron.metadata(), cron.spec());
         match old {
             None => metadata::validate_strictly(meta, names::dns_subdomain, report),
-            Some(old) => metadata::validate_update(meta, old.metadata(), report),
+            Some(old) => metadata::validate_update_strictly(meta, old.metadata(), report),
         }
         if old.is_none() && meta.name().len() > MAX_NAME_BYTES {
             report.invalid(meta.name(), format_args!("must be no more than {MAX_NAME_BYTES} characters"));

@@ -90,7 +90,7 @@ impl Strategy for Jobs {
             }
         }
         if let Some(old) = old {
-            metadata::validate_update(meta, old.metadata(), report);
+            metadata::validate_update_strictly(meta, old.metadata(), report);
             // The reference reports each fault of an updated spec twice.
             validate_spec(spec, Some(old.spec()), cx, report);
             validate_changes(spec, old, report);

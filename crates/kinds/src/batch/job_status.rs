@@ -30,7 +30,7 @@ impl Facet for Status {
     type Kind = Job<'static>;
 
     fn validate(job: Job<'_>, old: Job<'_>, cx: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(job.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(job.metadata(), old.metadata(), report);
         counts(job.status(), report);
         success_criteria(job, old, report);
         if cx.profile.has(Gate::JobManagedBy) {

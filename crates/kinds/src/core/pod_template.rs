@@ -34,7 +34,7 @@ impl Strategy for PodTemplates {
     fn validate(holder: PodTemplate<'_>, old: Option<PodTemplate<'_>>, cx: &Context<'_>, report: &mut Report) {
         match old {
             None => metadata::validate_strictly(holder.metadata(), names::dns_subdomain, report),
-            Some(old) => metadata::validate_update(holder.metadata(), old.metadata(), report),
+            Some(old) => metadata::validate_update_strictly(holder.metadata(), old.metadata(), report),
         }
         pod::spec::template(holder.template(), old.map(PodTemplate::template), cx, report);
     }

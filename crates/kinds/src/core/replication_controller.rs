@@ -57,7 +57,7 @@ impl Strategy for ReplicationControllers {
         metadata::validate_strictly(controller.metadata(), names::dns_subdomain, report);
         validate_spec(controller.spec(), old.map(ReplicationController::spec), cx, report);
         if let Some(old) = old {
-            metadata::validate_update(controller.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(controller.metadata(), old.metadata(), report);
             // The reference reports each fault of an updated spec twice.
             validate_spec(controller.spec(), Some(old.spec()), cx, report);
         }
@@ -69,12 +69,9 @@ impl Strategy for ReplicationControllers {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        workload::warn(
-            controller.metadata(),
-            old.map(ReplicationController::metadata),
-            controller.spec().template().or_zero(),
-            report,
-        );
+        // On update the reference warns about the template that is being replaced.
+        let template = old.unwrap_or(controller).spec().template().or_zero();
+        workload::warn(controller.metadata(), old.map(ReplicationController::metadata), template, report);
     }
 
     fn row(controller: ReplicationController<'_>, now: Time) -> Row {
@@ -120,7 +117,7 @@ impl Facet for Status {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        metadata::validate_update(controller.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(controller.metadata(), old.metadata(), report);
         workload::replica_status(controller.status().cast(), report);
     }
 }

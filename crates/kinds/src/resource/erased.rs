@@ -28,6 +28,10 @@ impl<S: Strategy> Behaviour for ErasedStrategy<S> {
         S::COLUMNS
     }
 
+    fn stand_ins(&self) -> &[&str] {
+        S::STAND_INS
+    }
+
     fn row(&self, object: &Object, now: Time) -> Row {
         S::row(object.view(), now)
     }

@@ -262,6 +262,11 @@ pub trait Behaviour: Send + Sync {
     /// See [`crate::Strategy::COLUMNS`].
     fn columns(&self) -> &[Column];
 
+    /// See [`crate::Strategy::STAND_INS`].
+    fn stand_ins(&self) -> &[&str] {
+        &[]
+    }
+
     /// See [`crate::Strategy::row`].
     fn row(&self, object: &Object, now: Time) -> Row;
 

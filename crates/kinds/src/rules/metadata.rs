@@ -43,6 +43,12 @@ pub fn validate_strictly(meta: ObjectMeta<'_>, name_rule: NameRule, report: &mut
     report.check(meta.finalizers(), qualified_finalizer);
 }
 
+/// As [`validate_update`], with the rule for finalizers of [`validate_strictly`].
+pub fn validate_update_strictly(meta: ObjectMeta<'_>, old: ObjectMeta<'_>, report: &mut Report) {
+    validate_update(meta, old, report);
+    report.check(meta.finalizers(), qualified_finalizer);
+}
+
 /// What an update may not do to metadata.
 pub fn validate_update(meta: ObjectMeta<'_>, old: ObjectMeta<'_>, report: &mut Report) {
     if old.deletion_timestamp().is_set() {

@@ -53,6 +53,14 @@ fn text(bytes: &[u8]) -> Text {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Text::new)
 }
 
+fn typed_claims(mut claims: Value) -> Value {
+    for claim in claims.as_list_mut().into_iter().flatten() {
+        crate::view::set_member(claim, "apiVersion", Some(&"v1".into()));
+        crate::view::set_member(claim, "kind", Some(&"PersistentVolumeClaim".into()));
+    }
+    claims
+}
+
 impl<'a> Decoder<'a> {
     fn structure(&mut self, ty: &'static StructType, message: &'a [u8]) -> Result<Value, WireError> {
         // A struct may sit in a list or a map, so each counts as two levels.
@@ -70,6 +78,9 @@ impl<'a> Decoder<'a> {
             at = run.end;
             let held = match field.ty {
                 _ if run.is_empty() => field.when_unset(),
+                Type::List(item) if super::holds_typed_claims(field) => {
+                    field.hold(typed_claims(self.list(*item, run)?))
+                }
                 Type::List(item) => field.hold(self.list(*item, run)?),
                 Type::Map(item) => field.hold(self.map(*item, run)?),
                 single => field.hold(self.single(single, self.found[at - 1].1)?),

@@ -11,3 +11,8 @@ pub use decode::{Origin, decode};
 pub use encode::encode;
 pub use transcode::transcode;
 pub use wire::WireError;
+
+/// The claims in a StatefulSet always state their `apiVersion` and `kind`, for which protobuf has no fields.
+fn holds_typed_claims(field: &crate::schema::Field) -> bool {
+    field.name == "volumeClaimTemplates"
+}

@@ -46,6 +46,10 @@ impl<'a> Transcoder<'a, '_> {
             self.out.extend_from_slice(b"\":");
             match (at, field.ty) {
                 (None, _) => json::write(self.out, &field.when_unset().unwrap_or_default()),
+                (Some(at), Type::List(Type::Struct(item))) if super::holds_typed_claims(field) => {
+                    let head = br#""kind":"PersistentVolumeClaim","apiVersion":"v1""#;
+                    self.run(at, *b"[]", |this, payload| this.structure(item, payload.bytes()?, head))?;
+                }
                 (Some(at), Type::List(item)) => self.run(at, *b"[]", |this, payload| this.single(*item, payload))?,
                 (Some(at), Type::Map(item)) => self.run(at, *b"{}", |this, payload| this.entry(*item, payload))?,
                 (Some(at), single) => self.single(single, self.found[at].1)?,

@@ -24,7 +24,11 @@ pub(super) fn row(style: Style, embedded: Embedded, resource: &Resource, object:
     let row = resource.behaviour.row(object, keelson_registry::now());
     let object = match embedded {
         Embedded::Nothing => Value::Null,
-        Embedded::Metadata => partial(style, &Answer::Computed(object.clone()))?.into_value(),
+        Embedded::Metadata => {
+            let mut object = object.clone();
+            resource.behaviour.stand_ins().iter().for_each(|key| object.meta_mut().annotations().remove(key));
+            partial(style, &Answer::Computed(object))?.into_value()
+        }
         Embedded::Whole => Value::clone(object),
     };
     let row = value!({"cells": (row.cells), "conditions": (row.conditions), "object": object});

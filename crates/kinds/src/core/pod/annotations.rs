@@ -1,6 +1,6 @@
 //! The annotations that mean something on a pod. Those for seccomp and AppArmor have since become fields.
 
-use keelson_api::core::v1::{AppArmorProfile, PodMut, PodSpec, SeccompProfile, TOLERATION};
+use keelson_api::core::v1::{AppArmorProfile, Pod, PodMut, PodSpec, SeccompProfile, TOLERATION};
 use keelson_api::meta::v1::ObjectMeta;
 use keelson_object::schema::Type;
 use keelson_object::view::{Dict, Opt, Seq};
@@ -82,7 +82,9 @@ fn seccomp(profile: Str<'_>, report: &mut Report) {
 }
 
 /// A pod keeps its AppArmor and mirror annotations for life.
-pub(super) fn validate_update(annotations: Annotations<'_>, old: Annotations<'_>, report: &mut Report) {
+pub(super) fn validate_update(pod: Pod<'_>, old: Pod<'_>, report: &mut Report) {
+    let (annotations, old) = (pod.metadata().annotations(), old.metadata().annotations());
+    validate(annotations, Some(old), pod.spec(), report);
     let subject = |key: &str| match key {
         MIRROR => Some("mirror pod annotation"),
         _ => key.starts_with(APP_ARMOR_PREFIX).then_some("AppArmor annotations"),

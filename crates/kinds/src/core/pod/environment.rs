@@ -62,7 +62,7 @@ fn value_from(variable: EnvVar<'_>, report: &mut Report) {
     report.check(source.config_map_key_ref(), key_reference);
     report.check(source.secret_key_ref().some().map(View::cast), key_reference);
     let fault = match source.as_node().members().count() {
-        0 => "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`",
+        0 => "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`",
         _ if !variable.value().is_empty() => "may not be specified when `value` is not empty",
         1 => return,
         _ => "may not have more than one field specified at a time",

@@ -1,7 +1,10 @@
 //! The fields of a pod that feature gates hide.
 
+use std::collections::HashSet;
+
 use keelson_api::Gate;
-use keelson_api::core::v1::{Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut};
+use keelson_api::core::v1::{Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, Volume, VolumeMount};
+use keelson_object::Text;
 
 use super::{all_containers, is_sidecar};
 use crate::gated::{self, Gated};
@@ -13,7 +16,6 @@ const IN_SPEC: Gated = &[
     (Gate::ContainerStopSignals, &["containers|initContainers|ephemeralContainers.lifecycle.stopSignal"]),
     (Gate::EnvFiles, &["containers|initContainers|ephemeralContainers.env.valueFrom.fileKeyRef"]),
     (Gate::HostnameOverride, &["hostnameOverride"]),
-    (Gate::ImageVolume, &["volumes.image"]),
     (Gate::InPlacePodVerticalScaling, &["containers|initContainers|ephemeralContainers.resizePolicy"]),
     (Gate::MatchLabelKeysInPodTopologySpread, &["topologySpreadConstraints.matchLabelKeys"]),
     (Gate::PodCertificateRequest, &["volumes.projected.sources.podCertificate"]),
@@ -46,6 +48,9 @@ pub(crate) fn drop_from_spec(mut spec: PodSpecMut<'_>, old: Option<PodSpec<'_>>,
         });
     }
     gated::drop_hidden(&mut spec, old, IN_SPEC, cx);
+    if !cx.profile.has(Gate::ImageVolume) && old.is_none_or(|old| image_volumes(old).is_empty()) {
+        drop_image_volumes(&mut spec);
+    }
     if !cx.profile.has(Gate::ContainerRestartRules)
         && has_own_restart_policy(spec.view())
         && !old.is_some_and(has_own_restart_policy)
@@ -54,6 +59,21 @@ pub(crate) fn drop_from_spec(mut spec: PodSpecMut<'_>, old: Option<PodSpec<'_>>,
         for mut container in spec.init_containers().into_iter().filter(|container| !is_sidecar(container.view())) {
             container.restart_policy().clear();
         }
+    }
+}
+
+fn image_volumes(spec: PodSpec<'_>) -> HashSet<Text> {
+    spec.volumes().iter().filter(|volume| volume.image().is_set()).map(|volume| volume.name().into()).collect()
+}
+
+/// The whole volume goes, and with it every mount of it.
+fn drop_image_volumes(spec: &mut PodSpecMut<'_>) {
+    let names = image_volumes(spec.view());
+    if !names.is_empty() {
+        spec.volumes().retain(|volume| !Volume::of(volume).image().is_set());
+        super::edit_containers(spec, |mut container| {
+            container.volume_mounts().retain(|mount| !names.contains(VolumeMount::of(mount).name().get()))
+        });
     }
 }
 

@@ -66,7 +66,10 @@ pub(super) fn resource() -> Resource {
         .facet::<update::EphemeralContainers>()
         .facet::<resize::Resize>()
         .facet::<status::Status>()
-        .with(|resource| resource.deletion = Deletion::Graceful)
+        .with(|resource| {
+            resource.deletion = Deletion::Graceful;
+            resource.status_on_create = true;
+        })
         .build()
 }
 
@@ -128,9 +131,12 @@ impl Strategy for Pods {
         if old.is_some() {
             return;
         }
-        let class = qos_class(pod.view().spec());
+        // Of the status that was sent, the reference keeps the class.
+        let stated = pod.view().status().qos_class();
+        let class = if stated.is_empty() { qos_class(pod.view().spec()).into() } else { Value::from(stated) };
+        pod.status().clear();
         pod.status().phase().set("Pending");
-        pod.status().qos_class().set(class);
+        pod.status().qos_class().set_value(class);
         if !pod.view().spec().scheduling_gates().is_empty() {
             pod.status().conditions().push(value!({
                 "type": "PodScheduled", "status": "False", "reason": "SchedulingGated", "lastTransitionTime": (cx.now),
@@ -145,14 +151,11 @@ impl Strategy for Pods {
         let spec = pod.spec();
         validate_stored(pod, old, cx, report);
         if let Some(old) = old {
-            annotations::validate_update(pod.metadata().annotations(), old.metadata().annotations(), report);
+            annotations::validate_update(pod, old, report);
             return update::validate(spec, old.spec(), report);
         }
         if !spec.ephemeral_containers().is_empty() {
-            report.forbidden(
-                spec.ephemeral_containers(),
-                "cannot be set on create; use the ephemeralcontainers updates instead",
-            );
+            report.forbidden(spec.ephemeral_containers(), "cannot be set on create");
         }
         if !spec.node_name().is_empty() && !spec.scheduling_gates().is_empty() {
             report.forbidden(spec.node_name(), "cannot be set until all schedulingGates have been cleared");
@@ -185,7 +188,7 @@ impl Strategy for Pods {
 fn validate_stored(pod: Pod<'_>, old: Option<Pod<'_>>, cx: &Context<'_>, report: &mut Report) {
     let (meta, spec) = (pod.metadata(), pod.spec());
     if let Some(old) = old {
-        metadata::validate_update(meta, old.metadata(), report);
+        metadata::validate_update_strictly(meta, old.metadata(), report);
     }
     metadata::validate_strictly(meta, names::dns_subdomain, report);
     annotations::validate(meta.annotations(), old.map(|old| old.metadata().annotations()), spec, report);

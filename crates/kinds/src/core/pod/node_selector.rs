@@ -75,7 +75,7 @@ pub fn toleration(toleration: Toleration<'_>, report: &mut Report) {
             }
         }
         "Exists" if value.is_empty() => {}
-        "Exists" => report.invalid(toleration.reported_at(operator), "value must be empty when `operator` is 'Exists'"),
+        "Exists" => report.invalid(value.reported_at(operator), "value must be empty when `operator` is 'Exists'"),
         _ => report.not_supported(operator, &["Equal", "Exists"]),
     }
     if !effect.is_empty() {

@@ -15,12 +15,7 @@ impl Facet for Resize {
     type Kind = Pod<'static>;
 
     const NAME: &str = "resize";
-    const OWNS: Ownership = Ownership::Only(&[
-        "spec.containers.*.resources",
-        "spec.containers.*.resizePolicy",
-        "spec.initContainers.*.resources",
-        "spec.initContainers.*.resizePolicy",
-    ]);
+    const OWNS: Ownership = Ownership::AllBut(&[]);
 
     fn prepare(mut pod: PodMut<'_>, old: Pod<'_>, cx: &Context<'_>) {
         let sent = start_from_old(&mut pod, old);
@@ -105,7 +100,8 @@ fn only_cpu_and_memory(spec: PodSpec<'_>, old: PodSpec<'_>, report: &mut Report)
             }
         }
         let [fixed, was_fixed] = [resources.as_value(), had.as_value()].map(without_cpu_and_memory);
-        if !Node::of(&fixed).same(Node::of(&was_fixed)) {
+        // The reference cannot resize a container that has claims.
+        if !Node::of(&fixed).same(Node::of(&was_fixed)) || !had.claims().is_empty() {
             report.forbidden(spec, "only cpu and memory resources are mutable");
         }
     }
@@ -114,6 +110,7 @@ fn only_cpu_and_memory(spec: PodSpec<'_>, old: PodSpec<'_>, report: &mut Report)
 fn without_cpu_and_memory(resources: &Value) -> Value {
     let mut rest = resources.clone();
     let mut editor = ResourceRequirementsMut::edit(&mut rest);
+    editor.claims().clear();
     editor.limits().retain(|name, _| !matches!(name, "cpu" | "memory"));
     editor.requests().retain(|name, _| !matches!(name, "cpu" | "memory"));
     rest

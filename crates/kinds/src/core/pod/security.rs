@@ -54,13 +54,12 @@ pub(super) fn of_pod(scope: Scope<'_>, report: &mut Report) {
         report.invalid_value(at, true, "ShareProcessNamespace and HostPID cannot both be enabled");
     }
     sysctls(scope, report);
+    let had_policy = scope.old.is_some_and(|old| old.security_context().or_zero().se_linux_change_policy().is_set());
+    let may_mount = had_policy || scope.has(keelson_api::Gate::SELinuxMount);
     let policies: [(_, &[&str]); 3] = [
         (context.fs_group_change_policy(), &["Always", "OnRootMismatch"]),
         (context.supplemental_groups_policy(), &["Merge", "Strict"]),
-        (
-            context.se_linux_change_policy(),
-            if scope.has(keelson_api::Gate::SELinuxMount) { &["MountOption", "Recursive"] } else { &["Recursive"] },
-        ),
+        (context.se_linux_change_policy(), if may_mount { &["MountOption", "Recursive"] } else { &["Recursive"] }),
     ];
     for (policy, supported) in policies {
         report.check(policy, |policy, report| _ = report.one_of(policy, supported));

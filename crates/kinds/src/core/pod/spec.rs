@@ -51,15 +51,21 @@ pub(crate) fn template(
     cx: &Context<'_>,
     report: &mut Report,
 ) {
-    let (meta, spec) = (template.metadata().reported_at(template), template.spec());
-    metadata::labels(meta.labels(), report);
-    metadata::annotations(meta.annotations(), report);
-    annotations::validate(meta.annotations(), old.map(|old| old.metadata().annotations()), spec, report);
+    let spec = template.spec();
+    template_metadata(template, old, report);
     validate(Scope::new(spec, old.map(PodTemplateSpec::spec), None, cx), report);
     annotations::agree_with_fields(template.metadata(), spec, report);
     if !spec.ephemeral_containers().is_empty() {
         report.forbidden(spec.ephemeral_containers(), "ephemeral containers not allowed in pod template");
     }
+}
+
+/// The labels and annotations of a pod template. Errors leave `metadata` out of the path.
+pub(crate) fn template_metadata(template: PodTemplateSpec<'_>, old: Option<PodTemplateSpec<'_>>, report: &mut Report) {
+    let meta = template.metadata().reported_at(template);
+    metadata::labels(meta.labels(), report);
+    metadata::annotations(meta.annotations(), report);
+    annotations::validate(meta.annotations(), old.map(|old| old.metadata().annotations()), template.spec(), report);
 }
 
 pub(super) fn validate(scope: Scope<'_>, report: &mut Report) {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use keelson_api::core::v1::{ContainerStatus, Pod, PodIP, PodMut, PodStatus, PodStatusMut};
 use keelson_object::view::Seq;
+use keelson_object::{FieldError, FieldErrorKind};
 
 use super::{annotations, gates, is_sidecar, within};
 use crate::Ownership;
@@ -26,8 +27,8 @@ impl Facet for Status {
 
     fn validate(pod: Pod<'_>, old: Pod<'_>, _: &Context<'_>, report: &mut Report) {
         let (status, before) = (pod.status(), old.status());
-        metadata::validate_update(pod.metadata(), old.metadata(), report);
-        annotations::validate_update(pod.metadata().annotations(), old.metadata().annotations(), report);
+        metadata::validate_update_strictly(pod.metadata(), old.metadata(), report);
+        annotations::validate_update(pod, old, report);
         for condition in status.conditions() {
             report.spelling(condition.type_().reported_at(condition.place().child("Type")), names::qualified_name);
         }
@@ -121,13 +122,16 @@ fn claim_statuses(pod: Pod<'_>, report: &mut Report) {
 /// At most one address of each family. One that is already stored is not judged again.
 fn addresses<'a, 'b>(list: Seq<'a, PodIP<'a>>, old: Seq<'b, PodIP<'b>>, report: &mut Report) {
     let stored: HashSet<_> = old.iter().map(|one| one.ip().get()).collect();
-    let valid = report.passes(|report| {
-        let new = list.iter().filter(|one| !stored.contains(one.ip().get()));
-        report.check(new.map(|one| one.ip().reported_at(one)), rules::legacy_ip);
-    });
+    let new = list.iter().filter(|one| !stored.contains(one.ip().get()));
+    report.check(new.map(|one| one.ip().reported_at(one)), rules::legacy_ip);
+    let malformed = list.iter().map(PodIP::ip).enumerate().find(|(_, ip)| rules::parse_ip(ip).is_none());
+    if let Some((index, ip)) = malformed.filter(|_| list.len() > 1) {
+        let detail = format!("failed to check for dual stack with error:invalid IP[{index}]: {ip}");
+        report.push(|| FieldError::new(FieldErrorKind::Internal, list.place(), detail));
+    }
     let families: HashSet<_> =
         list.iter().filter_map(|one| rules::parse_ip(&one.ip())).map(|ip| ip.is_ipv4()).collect();
-    if valid && list.len() > families.len().max(1) {
+    if list.len() > families.len().max(1) {
         report.invalid(list, "may specify no more than one IP for each IP family");
     }
 }

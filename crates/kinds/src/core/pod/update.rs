@@ -134,6 +134,7 @@ impl Facet for EphemeralContainers {
             return report.forbidden(pod.place().key(""), "static pods do not support ephemeral containers");
         }
         validate_stored(pod, Some(old), cx, report);
+        annotations::validate_update(pod, old, report);
         let list = pod.spec().ephemeral_containers();
         let by_name: HashMap<_, Container<'_>> = list.iter().map(|one| (one.name().get(), one.cast())).collect();
         for before in old.spec().ephemeral_containers() {

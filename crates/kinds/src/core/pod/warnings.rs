@@ -27,7 +27,7 @@ const DEAD_ANNOTATIONS: &[(&str, &str, &str)] = &[
 
 const OLD_SOURCES: &[(&str, &str)] = &[
     ("photonPersistentDisk", "deprecated in v1.11, non-functional in v1.16+"),
-    ("gitRepo", "deprecated in v1.11"),
+    ("gitRepo", "deprecated in v1.11, and disabled by default in v1.33+"),
     ("scaleIO", "deprecated in v1.16, non-functional in v1.22+"),
     ("flocker", "deprecated in v1.22, non-functional in v1.25+"),
     ("storageos", "deprecated in v1.22, non-functional in v1.25+"),
@@ -200,7 +200,7 @@ fn volume(volume: Volume<'_>, report: &mut Report) {
         report.warn(volume.place().child(if *name == "storageos" { "storageOS" } else { name }), advice);
     }
     if let Some(template) = volume.ephemeral().or_zero().volume_claim_template().some() {
-        persistent_volume_claim::warn_spec(template.spec().reported_at(template), report);
+        persistent_volume_claim::warn_spec(template.spec(), report);
     }
     if let Some((source, paths)) = files_of(volume.cast(), volume.secret().or_zero().secret_name()) {
         overlaps(volume, &source, paths.into_iter().map(|path| File(path, None)), report);
