@@ -56,12 +56,12 @@ fn report_outcome(
     match compiled {
         Ok(program) if results.is_empty() || results.contains(program.output_type()) => {}
         Ok(program) => {
-            let names = results.iter().map(Type::to_string).collect::<Vec<_>>().join(" ");
+            let names = results.iter().map(rules::cel_type_name).collect::<Vec<_>>().join(" ");
             let wanted = if results.len() == 1 { names } else { format!("one of [{names}]") };
             report.invalid_value(
                 at,
                 source,
-                format_args!("must evaluate to {wanted} but got {}", program.output_type()),
+                format_args!("must evaluate to {wanted} but got {}", rules::cel_type_name(program.output_type())),
             );
         }
         Err(error @ CompileError::Invalid(_)) => report.invalid_value(at, source, error),

@@ -21,7 +21,7 @@ impl Strategy for ConfigMaps {
 
     fn validate(map: ConfigMap<'_>, old: Option<ConfigMap<'_>>, _: &Context<'_>, report: &mut Report) {
         if let Some(old) = old {
-            metadata::validate_update(map.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(map.metadata(), old.metadata(), report);
             let contents =
                 [(map.data().cast(), old.data().cast()), (map.binary_data().cast(), old.binary_data().cast())];
             validate_sealed(map.immutable(), old.immutable(), contents, report);

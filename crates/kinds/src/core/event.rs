@@ -150,7 +150,7 @@ fn validate_series(event: Event<'_>, report: &mut Report) {
 
 /// Only the series can change.
 fn validate_update<'a>(event: Event<'a>, old: Event<'a>, report: &mut Report) {
-    metadata::validate_update(event.metadata(), old.metadata(), report);
+    metadata::validate_update_strictly(event.metadata(), old.metadata(), report);
     if !event.series().same(old.series()) {
         validate_series(event, report);
     }

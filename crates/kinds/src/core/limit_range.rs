@@ -104,18 +104,23 @@ fn validate_order<'a>(limit: LimitRangeItem<'a>, name: &'a str, report: &mut Rep
         (default, "default", max, "max", default.and(max).map(|max| max.reported_at(limit.default().at(name)))),
     ];
     for (lower, lower_name, upper, upper_name, blamed) in pairs {
-        if let (Some(lower), Some(upper), Some(blamed)) = (lower.map(Amount::get), upper.map(Amount::get), blamed)
-            && lower > upper
+        if let (Some(lower), Some(upper), Some(blamed)) = (lower, upper, blamed)
+            && lower.get() > upper.get()
         {
+            let (lower, upper) = (written(lower), written(upper));
             report
                 .invalid(blamed, format_args!("{lower_name} value {lower} is greater than {upper_name} value {upper}"));
         }
     }
-    if let (Some(default), Some(request)) = (default.map(Amount::get), request)
+    if let (Some(default), Some(request)) = (default, request)
         && !resources::can_overcommit(name)
-        && default != request.get()
+        && default.get() != request.get()
     {
-        let detail = format!("default value {default} must equal to defaultRequest value {} in {name}", request.get());
+        let detail = format!(
+            "default value {} must equal to defaultRequest value {} in {name}",
+            written(default),
+            written(request)
+        );
         report.invalid(request, detail);
     }
 }
@@ -123,12 +128,17 @@ fn validate_order<'a>(limit: LimitRangeItem<'a>, name: &'a str, report: &mut Rep
 fn validate_ratio<'a>(limit: LimitRangeItem<'a>, name: &'a str, report: &mut Report) {
     let Some(ratio) = limit.max_limit_request_ratio().get(name) else { return };
     if ratio.get() < Quantity::from(1) {
-        report.invalid(ratio, format_args!("ratio {} is less than 1", ratio.get()));
+        report.invalid(ratio, format_args!("ratio {} is less than 1", written(ratio)));
     }
     if let (Some(min), Some(max)) = (limit.min().lookup(name), limit.max().lookup(name)) {
         let widest = max.as_float() / min.as_float();
         if ratio.get().as_float() > widest {
-            report.invalid(ratio, format_args!("ratio {} is greater than max/min = {widest:.6}", ratio.get()));
+            report.invalid(ratio, format_args!("ratio {} is greater than max/min = {widest:.6}", written(ratio)));
         }
     }
+}
+
+/// A quantity as it is stored, which is not always its shortest form.
+fn written(amount: Amount<'_>) -> Str<'_> {
+    amount.cast()
 }

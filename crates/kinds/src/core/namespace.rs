@@ -54,7 +54,7 @@ impl Strategy for Namespaces {
         let finalizers = namespace.spec().finalizers();
         report.check(finalizers.iter().map(|name| name.reported_at(finalizers)), validate_finalizer);
         if let Some(old) = old {
-            metadata::validate_update(namespace.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(namespace.metadata(), old.metadata(), report);
         }
     }
 
@@ -94,7 +94,7 @@ impl Facet for Status {
     type Kind = Namespace<'static>;
 
     fn validate(namespace: Namespace<'_>, old: Namespace<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(namespace.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(namespace.metadata(), old.metadata(), report);
         let phase = namespace.status().phase().reported_at(namespace.status().place().child("Phase"));
         match namespace.metadata().deletion_timestamp().is_set() {
             false if phase != "Active" => report.invalid(phase, "may only be 'Active' if `deletionTimestamp` is empty"),
@@ -119,7 +119,7 @@ impl Facet for Finalize {
     }
 
     fn validate(namespace: Namespace<'_>, old: Namespace<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(namespace.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(namespace.metadata(), old.metadata(), report);
         report.check(namespace.spec().finalizers(), validate_finalizer);
     }
 }

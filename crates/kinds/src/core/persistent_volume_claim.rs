@@ -70,10 +70,10 @@ impl Strategy for Claims {
     ) {
         rules::twice_on_update(old, report, |report| {
             metadata::validate_strictly(claim.metadata(), names::dns_subdomain, report);
-            validate_spec(claim.spec(), report);
+            validate_spec_with(claim.spec(), old.is_some_and(|old| names_source_group(old.spec())), report);
         });
         if let Some(old) = old {
-            metadata::validate_update(claim.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(claim.metadata(), old.metadata(), report);
             validate_update(claim, old, report);
         }
     }
@@ -142,6 +142,15 @@ fn prepare_data_sources(
 
 /// The spec of a claim.
 pub fn validate_spec(spec: PersistentVolumeClaimSpec<'_>, report: &mut Report) {
+    validate_spec_with(spec, false, report);
+}
+
+fn names_source_group(spec: PersistentVolumeClaimSpec<'_>) -> bool {
+    spec.data_source().or_zero().api_group().is_set() || spec.data_source_ref().or_zero().api_group().is_set()
+}
+
+/// With `any_group`, the API group of a data source is not checked: it once was not, and cannot be changed.
+fn validate_spec_with(spec: PersistentVolumeClaimSpec<'_>, any_group: bool, report: &mut Report) {
     rules::require_because(spec.access_modes(), "at least 1 access mode is required", report);
     report.check(spec.selector(), rules::label_selector);
     validate_access_modes(spec.access_modes(), report);
@@ -155,8 +164,12 @@ pub fn validate_spec(spec: PersistentVolumeClaimSpec<'_>, report: &mut Report) {
         rules::optional_name(class.or_zero(), names::dns_subdomain, report);
     }
     report.check(spec.volume_mode(), |mode, report| _ = report.one_of(mode, VOLUME_MODES));
-    report.check(spec.data_source(), |source, report| validate_data_source(source.cast(), report));
-    report.check(spec.data_source_ref(), validate_data_source);
+    for source in [spec.data_source().cast(), spec.data_source_ref()].into_iter().flatten() {
+        validate_data_source(source, report);
+        if !any_group {
+            rules::optional_name(source.api_group().or_zero(), names::dns_subdomain, report);
+        }
+    }
     if let (Some(source), Some(reference)) = (spec.data_source().some(), spec.data_source_ref().some()) {
         if !reference.namespace().or_zero().is_empty() {
             report.invalid(source.reported_at(spec), "may not be specified when dataSourceRef.namespace is specified");
@@ -177,7 +190,6 @@ fn validate_data_source(source: TypedObjectReference<'_>, report: &mut Report) {
             "must be 'PersistentVolumeClaim' when referencing the default apiGroup",
         );
     }
-    rules::optional_name(source.api_group().or_zero(), names::dns_subdomain, report);
     rules::optional_name(source.namespace().or_zero(), names::dns_label, report);
 }
 
@@ -289,11 +301,11 @@ impl Facet for Status {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        metadata::validate_update(claim.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(claim.metadata(), old.metadata(), report);
         let status = claim.status();
         report.check(status.capacity().iter().map(|(_, size)| size), validate_size);
         let states = status.allocated_resource_statuses();
-        let at = status.place().child("allocatedResourceStatus");
+        let at = states.place();
         for (name, state) in states.iter() {
             validate_resource_key(name, at, report);
             if !RESIZE_STATES.contains(&state.get()) {

@@ -63,6 +63,7 @@ impl Strategy for Quotas {
             let bare = matches!(resource, "cpu" | "memory").then_some(resource);
             let request = [requests.as_str()].into_iter().chain(bare).find_map(|name| Some((name, hard.lookup(name)?)));
             if let (Some((name, request)), Some(limit)) = (request, hard.lookup(&limits))
+                && !limit.is_zero()
                 && request > limit
             {
                 report.warn_plainly(format_args!(
@@ -160,7 +161,7 @@ impl Facet for Status {
     type Kind = ResourceQuota<'static>;
 
     fn validate(quota: ResourceQuota<'_>, old: ResourceQuota<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(quota.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(quota.metadata(), old.metadata(), report);
         report.check([quota.status().hard(), quota.status().used()], validate_amounts);
     }
 }

@@ -33,7 +33,7 @@ impl Strategy for Secrets {
 
     fn validate(secret: Secret<'_>, old: Option<Secret<'_>>, _: &Context<'_>, report: &mut Report) {
         if let Some(old) = old {
-            metadata::validate_update(secret.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(secret.metadata(), old.metadata(), report);
             report.immutable(secret.type_(), old.type_());
             validate_sealed(secret.immutable(), old.immutable(), [(secret.data().cast(), old.data().cast())], report);
         }

@@ -31,7 +31,7 @@ impl Strategy for ServiceAccounts {
 
     fn validate(account: ServiceAccount<'_>, old: Option<ServiceAccount<'_>>, _: &Context<'_>, report: &mut Report) {
         if let Some(old) = old {
-            metadata::validate_update(account.metadata(), old.metadata(), report);
+            metadata::validate_update_strictly(account.metadata(), old.metadata(), report);
         }
         metadata::validate_strictly(account.metadata(), names::dns_subdomain, report);
     }

@@ -44,6 +44,10 @@ impl Strategy for Slices {
         if old.is_some_and(|old| old.endpoints().same(slice.view().endpoints())) {
             return;
         }
+        // A change counts even if all of it is dropped below.
+        if let Some(old) = old {
+            slice.metadata().generation().set(old.metadata().generation().get().saturating_add(1));
+        }
         let old_endpoints = || old.into_iter().flat_map(EndpointSlice::endpoints);
         let old_nodes: HashSet<_> = old_endpoints().filter_map(node_in_topology).collect();
         let keeps_node_hints = cx.profile.has(Gate::PreferSameTrafficDistribution)
@@ -118,7 +122,10 @@ fn validate_endpoint(endpoint: Endpoint<'_>, address_type: &str, report: &mut Re
             ("IPv4" | "IPv6", None) => rules::legacy_ip(address, report),
             ("IPv4" | "IPv6", Some(ip)) => {
                 if ip.is_ipv4() != (address_type == "IPv4") {
-                    report.invalid(address, format_args!("must be an {address_type} address"));
+                    report.invalid(
+                        address.reported_at(endpoint.addresses()),
+                        format_args!("must be an {address_type} address"),
+                    );
                 }
                 rules::endpoint_ip(address, report);
             }

@@ -11,19 +11,11 @@ use super::{claim_status, environment, requests};
 use crate::prelude::*;
 use crate::table::joined;
 
-/// Paths from `spec.devices`.
+/// Paths from `spec.devices`. The reference keeps `tolerations` and `distinctAttribute` whatever their gates say.
 const GATED: &[Gated] = &[
     (Gate::DRAAdminAccess, &[&["requests", "exactly", "adminAccess"]]),
     (Gate::DRAPrioritizedList, &[&["requests", "firstAvailable"]]),
-    (Gate::DRADeviceTaints, &[&["requests", "exactly", "tolerations"], &["requests", "firstAvailable", "tolerations"]]),
-    (
-        Gate::DRAConsumableCapacity,
-        &[
-            &["requests", "exactly", "capacity"],
-            &["requests", "firstAvailable", "capacity"],
-            &["constraints", "distinctAttribute"],
-        ],
-    ),
+    (Gate::DRAConsumableCapacity, &[&["requests", "exactly", "capacity"], &["requests", "firstAvailable", "capacity"]]),
 ];
 
 pub(super) fn resource() -> Resource {

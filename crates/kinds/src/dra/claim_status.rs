@@ -50,14 +50,15 @@ impl Facet for Status {
     fn prepare(mut claim: ResourceClaimMut<'_>, old: ResourceClaim<'_>, cx: &Context<'_>) {
         metadata::keep_for_status(claim.metadata(), old.metadata());
         let mut status = claim.status();
-        drop_disabled(status.value_mut(), Some(old.status().as_value()), GATED, cx.profile);
+
         // What a driver reported about a device goes when the device is given back.
         let released = &allocated(old.status()) - &allocated(status.view());
         status.devices().retain(|device| !released.contains(&identity(View::of(device))));
+        drop_disabled(status.value_mut(), Some(old.status().as_value()), GATED, cx.profile);
     }
 
     fn validate(claim: ResourceClaim<'_>, old: ResourceClaim<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(claim.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(claim.metadata(), old.metadata(), report);
         let (status, before) = (claim.status(), old.status());
         validate_consumers(status, before, claim.metadata().deletion_timestamp().is_set(), report);
         let (allocated, mut seen) = (allocated(status), HashSet::new());

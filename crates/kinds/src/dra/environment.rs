@@ -26,7 +26,7 @@ pub(super) fn validate(expression: Str<'_>, environment: &Environment, report: &
     match environment.compile(&expression) {
         Err(error) => report.invalid(expression, error),
         Ok(program) if !matches!(program.output_type(), Type::Bool | Type::Dyn) => {
-            let found = program.output_type();
+            let found = rules::cel_type_name(program.output_type());
             report.invalid(expression, format_args!("must evaluate to bool or the unknown type, not {found}"));
         }
         Ok(program) if program.estimated_cost() > MAX_COST => {

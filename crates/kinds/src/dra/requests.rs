@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use keelson_api::resource::v1::{
-    DeviceClaim, DeviceClaimMut, DeviceRequest, DeviceSelector, ExactDeviceRequest, ExactDeviceRequestMut,
+    DeviceClaim, DeviceClaimMut, DeviceRequest, DeviceSelector, DeviceToleration, ExactDeviceRequest,
+    ExactDeviceRequestMut,
 };
 use keelson_cel::Environment;
 use keelson_object::view::Seq;
@@ -98,27 +99,39 @@ fn validate_request(request: DeviceRequest<'_>, cel: &Environment, report: &mut 
     const ONE: &str = "exactly one of `exactly` or `firstAvailable` is required";
     report.spelling(request.name(), names::dns_label);
     let alternatives = request.first_available();
-    match (request.exactly().some(), alternatives.is_empty()) {
-        (None, true) => report.required(request, ONE),
-        (Some(_), false) => {
-            report.invalid_value(request, Value::Null, format_args!("{ONE}, but multiple fields are set"))
-        }
-        (Some(exact), true) => validate_exact(exact, cel, report),
-        (None, false) => {
-            rules::max_items(alternatives, MAX_ALTERNATIVES, report);
-            let mut seen = HashSet::new();
-            for alternative in alternatives {
-                report.spelling(alternative.name(), names::dns_label);
-                validate_exact(alternative.cast(), cel, report);
-                report.unique(&mut seen, alternative.name().get(), alternative.name());
-            }
-        }
+    match (request.exactly().is_set(), alternatives.is_empty()) {
+        (false, true) => report.required(request, ONE),
+        (true, false) => report.invalid_value(request, Value::Null, format_args!("{ONE}, but multiple fields are set")),
+        _ => {}
+    }
+    report.check(request.exactly(), |exact, report| validate_exact(exact, cel, report));
+    rules::max_items(alternatives, MAX_ALTERNATIVES, report);
+    let mut seen = HashSet::new();
+    for alternative in alternatives {
+        report.spelling(alternative.name(), names::dns_label);
+        validate_exact(alternative.cast(), cel, report);
+        report.unique(&mut seen, alternative.name().get(), alternative.name());
+    }
+}
+
+fn validate_toleration(toleration: DeviceToleration<'_>, report: &mut Report) {
+    rules::optional_name(toleration.key(), names::qualified_name, report);
+    let value = toleration.value();
+    match toleration.operator().get() {
+        "Equal" => report.spelling(value, names::label_value),
+        "Exists" if value.is_empty() => {}
+        "Exists" => report.invalid(value, "must be empty for operator `Exists`"),
+        _ => report.not_supported(toleration.operator(), &["Equal", "Exists"]),
+    }
+    if !toleration.effect().is_empty() {
+        report.one_of(toleration.effect(), &["NoExecute", "NoSchedule"]);
     }
 }
 
 fn validate_exact(request: ExactDeviceRequest<'_>, cel: &Environment, report: &mut Report) {
     rules::required_name(request.device_class_name(), names::dns_subdomain, report);
     validate_selectors(request.selectors(), cel, report);
+    report.check(request.tolerations(), validate_toleration);
     let count = request.count();
     match request.allocation_mode().get() {
         "All" => rules::within(count, 0..=0, "must not be specified when allocationMode is 'All'", report),

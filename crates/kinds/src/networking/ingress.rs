@@ -206,7 +206,7 @@ impl Facet for Status {
     type Kind = Ingress<'static>;
 
     fn validate(ingress: Ingress<'_>, old: Ingress<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(ingress.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(ingress.metadata(), old.metadata(), report);
         report.check(ingress.status().load_balancer().ingress().iter().map(View::cast), validate_balancer_address);
     }
 

@@ -1,6 +1,6 @@
 //! ServiceCIDR: a range from which Services get their addresses.
 
-use keelson_api::networking::v1::{ServiceCIDR, ServiceCIDRSpec};
+use keelson_api::networking::v1::{ServiceCIDR, ServiceCIDRMut, ServiceCIDRSpec};
 
 use crate::Ownership;
 use crate::prelude::*;
@@ -66,7 +66,11 @@ impl Facet for Status {
 
     const OWNS: Ownership = Ownership::AllBut(&[]);
 
+    fn prepare(mut range: ServiceCIDRMut<'_>, old: ServiceCIDR<'_>, _: &Context<'_>) {
+        metadata::keep_for_status(range.metadata(), old.metadata());
+    }
+
     fn validate(range: ServiceCIDR<'_>, old: ServiceCIDR<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(range.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(range.metadata(), old.metadata(), report);
     }
 }

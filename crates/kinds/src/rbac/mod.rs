@@ -23,7 +23,7 @@ fn validate_with_metadata(
     report: &mut Report,
     rest: impl Fn(&mut Report),
 ) {
-    report.check(old, |old, report| metadata::validate_update(meta, old, report));
+    report.check(old, |old, report| metadata::validate_update_strictly(meta, old, report));
     rules::twice_on_update(old, report, |report| {
         metadata::validate_strictly(meta, names::path_segment, report);
         rest(report);

@@ -82,14 +82,14 @@ pub fn validate_update(meta: ObjectMeta<'_>, old: ObjectMeta<'_>, report: &mut R
 pub fn validate_once(meta: ObjectMeta<'_>, old: Option<ObjectMeta<'_>>, name_rule: NameRule, report: &mut Report) {
     match old {
         None => validate_strictly(meta, name_rule, report),
-        Some(old) => validate_update(meta, old, report),
+        Some(old) => validate_update_strictly(meta, old, report),
     }
 }
 
 /// For the kinds that check all of the metadata on every write, and what changes on update too.
 pub fn validate_always(meta: ObjectMeta<'_>, old: Option<ObjectMeta<'_>>, name_rule: NameRule, report: &mut Report) {
     validate_strictly(meta, name_rule, report);
-    report.check(old, |old, report| validate_update(meta, old, report));
+    report.check(old, |old, report| validate_update_strictly(meta, old, report));
 }
 
 /// Puts back the metadata that a status update may not change, for the kinds that forbid it.
@@ -226,7 +226,7 @@ pub fn validate_template(meta: ObjectMeta<'_>, report: &mut Report) {
     labels(meta.labels(), report);
     for (name, field) in meta.as_node().members() {
         if !matches!(name, "labels" | "annotations") && !field.as_value().is_null() {
-            report.forbidden(field, "cannot be set");
+            report.forbidden(if name == "uid" { meta.place().child("uID") } else { field.place() }, "cannot be set");
         }
     }
 }

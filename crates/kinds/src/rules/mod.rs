@@ -165,3 +165,8 @@ pub fn twice_on_update<V>(old: Option<V>, report: &mut Report, checks: impl Fn(&
         checks(report);
     }
 }
+
+/// The type of an expression, as the message for a wrong one names it.
+pub fn cel_type_name(ty: &keelson_cel::Type) -> String {
+    if *ty == keelson_cel::Type::Null { "null_type".into() } else { ty.to_string() }
+}

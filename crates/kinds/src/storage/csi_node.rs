@@ -34,7 +34,7 @@ impl Strategy for Nodes {
         for driver in
             drivers.iter().filter(|driver| before.get(driver.name().get()).is_some_and(|old| !old.same(*driver)))
         {
-            report.invalid(driver.reported_at(node.place().child("CSINodeDriver")), "field is immutable");
+            report.invalid(driver.reported_at(drivers), "field is immutable");
         }
     }
 

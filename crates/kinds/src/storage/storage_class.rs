@@ -1,6 +1,6 @@
 //! StorageClass.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use keelson_api::Profile;
 use keelson_api::core::v1::TopologySelectorTerm;
@@ -9,6 +9,7 @@ use keelson_object::view::Dict;
 
 use crate::prelude::*;
 
+const MAX_REPEATS: usize = 128;
 const MAX_PARAMETERS: usize = 512;
 const MAX_PARAMETER_BYTES: usize = 256 << 10;
 const DEFAULT_CLASS_ANNOTATIONS: [&str; 2] =
@@ -47,11 +48,12 @@ impl Strategy for Classes {
             report.one_of(class.reclaim_policy().or_zero(), &["Delete", "Retain"]);
         }
         report.one_of(class.volume_binding_mode().or_zero(), &["Immediate", "WaitForFirstConsumer"]);
-        let mut seen = HashSet::new();
+        // A term is reported once for each earlier twin. An empty one starts with as many twins as there are terms.
+        let mut twins = HashMap::from([(BTreeMap::new(), class.allowed_topologies().len())]);
         for term in class.allowed_topologies() {
-            if !seen.insert(validate_topology(term, report)) {
-                report.duplicate_value(term.match_label_expressions(), "");
-            }
+            let count = twins.entry(validate_topology(term, report)).or_default();
+            (0..MAX_REPEATS.min(*count)).for_each(|_| report.duplicate_value(term.match_label_expressions(), ""));
+            *count += 1;
         }
         if let Some(old) = old {
             rules::fixed(class.parameters(), old.parameters(), "updates to parameters are forbidden.", report);

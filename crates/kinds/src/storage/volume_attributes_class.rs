@@ -22,7 +22,7 @@ impl Strategy for Classes {
         _: &Context<'_>,
         report: &mut Report,
     ) {
-        report.check(old, |old, report| metadata::validate_update(class.metadata(), old.metadata(), report));
+        report.check(old, |old, report| metadata::validate_update_strictly(class.metadata(), old.metadata(), report));
         rules::twice_on_update(old, report, |report| {
             metadata::validate_strictly(class.metadata(), names::dns_subdomain, report);
             if report.require(class.driver_name()) {

@@ -59,7 +59,7 @@ impl Strategy for Nodes {
         validate_on_every_write(node, report);
         validate_pod_cidrs(node.spec().pod_cidrs(), report);
         if let Some(capacity) = node.status().node_info().swap().or_zero().capacity().some().filter(|size| *size <= 0) {
-            let at = node.metadata().place().child("nodeInfo").child("swap").child("capacity");
+            let at = node.metadata().place().child("nodeSwapStatus").child("capacity");
             report.invalid(capacity.reported_at(at), "must be greater than zero");
         }
         report.check(old, |old, report| validate_update(node, old, report));
@@ -127,7 +127,7 @@ fn validate_pod_cidrs(cidrs: Seq<'_, Str<'_>>, report: &mut Report) {
         cidrs.values().map(|text| Cidr::parse(text).map(|cidr| cidr.address.is_ipv4()).ok_or(text)).collect();
     if let Err(text) = families {
         let cause = format!(
-            "invalid CIDR[{}]: invalid CIDR address: {text}",
+            "invalid CIDR[{}]: <nil> (invalid CIDR address: {text})",
             cidrs.values().take_while(|own| *own != text).count()
         );
         let detail = format!("invalid PodCIDRs. failed to check with dual stack with error:{cause}");
@@ -139,7 +139,7 @@ fn validate_pod_cidrs(cidrs: Seq<'_, Str<'_>>, report: &mut Report) {
 }
 
 fn validate_update(node: Node<'_>, old: Node<'_>, report: &mut Report) {
-    metadata::validate_update(node.metadata(), old.metadata(), report);
+    metadata::validate_update_strictly(node.metadata(), old.metadata(), report);
     validate_on_every_write(node, report);
     let mut seen = HashSet::new();
     for address in node.status().addresses() {

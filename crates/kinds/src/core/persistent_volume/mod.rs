@@ -220,6 +220,6 @@ impl Facet for Status {
     }
 
     fn validate(volume: PersistentVolume<'_>, old: PersistentVolume<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(volume.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(volume.metadata(), old.metadata(), report);
     }
 }

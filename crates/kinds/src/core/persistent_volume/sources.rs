@@ -131,7 +131,7 @@ fn glusterfs(source: GlusterfsPersistentVolumeSource<'_>, report: &mut Report) {
 }
 
 fn iscsi(source: ISCSIPersistentVolumeSource<'_>, report: &mut Report) {
-    shared::iscsi(source.cast(), report);
+    shared::iscsi_with(source.cast(), "must be valid format", report);
     report.check(source.secret_ref(), |secret, report| _ = report.require(secret.name()));
 }
 

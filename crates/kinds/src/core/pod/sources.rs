@@ -59,20 +59,25 @@ pub fn host_path(source: HostPathVolumeSource<'_>, report: &mut Report) {
 
 /// An iSCSI target.
 pub fn iscsi(source: ISCSIVolumeSource<'_>, report: &mut Report) {
+    iscsi_with(source, "must be valid format starting with iqn, eui, or naa", report);
+}
+
+/// An iSCSI target, with the message for a name of no known form.
+pub fn iscsi_with(source: ISCSIVolumeSource<'_>, unknown_form: &str, report: &mut Report) {
     report.require(source.target_portal());
     if report.require(source.iqn()) {
-        iscsi_name(source.iqn(), report);
+        iscsi_name(source.iqn(), unknown_form, report);
     }
     within(source.lun(), 0..=255, report);
     if (source.chap_auth_discovery().get() || source.chap_auth_session().get()) && !source.secret_ref().is_set() {
         report.required(source.secret_ref(), "");
     }
     if let Some(initiator) = source.initiator_name().some() {
-        iscsi_name(initiator.reported_at(source.place().child("initiatorname")), report);
+        iscsi_name(initiator.reported_at(source.place().child("initiatorname")), unknown_form, report);
     }
 }
 
-fn iscsi_name(name: Str<'_>, report: &mut Report) {
+fn iscsi_name(name: Str<'_>, unknown_form: &str, report: &mut Report) {
     let is_id = |length: usize| {
         let mut id = name.chars().skip(4);
         id.clone().count() == length && id.all(|c| c.is_ascii_alphanumeric())
@@ -81,7 +86,7 @@ fn iscsi_name(name: Str<'_>, report: &mut Report) {
         Some("iqn") => is_iqn(&name),
         Some("eui") => is_id(16),
         Some("naa") => is_id(32),
-        _ => return report.invalid(name, "must be valid format starting with iqn, eui, or naa"),
+        _ => return report.invalid(name, unknown_form),
     };
     if !valid {
         report.invalid(name, "must be valid format");

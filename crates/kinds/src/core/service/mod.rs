@@ -143,6 +143,12 @@ impl Strategy for Services {
         spec::warn(service, report);
     }
 
+    fn canonicalize(mut service: ServiceMut<'_>) {
+        if !needs_cluster_ip(service.view().spec()) {
+            service.spec().internal_traffic_policy().clear();
+        }
+    }
+
     fn row(service: Service<'_>, now: Time) -> Row {
         let spec = service.spec();
         let ports = spec.ports().iter().map(|port| match port.node_port().get() {
@@ -180,7 +186,7 @@ impl Facet for Status {
     type Kind = Service<'static>;
 
     fn validate(service: Service<'_>, old: Service<'_>, _: &Context<'_>, report: &mut Report) {
-        metadata::validate_update(service.metadata(), old.metadata(), report);
+        metadata::validate_update_strictly(service.metadata(), old.metadata(), report);
         let ingress = service.status().load_balancer().ingress();
         if is_load_balancer(service.spec()) {
             report.check(ingress, validate_ingress);

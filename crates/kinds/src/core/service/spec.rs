@@ -139,17 +139,20 @@ fn validate_source_ranges(service: Service<'_>, report: &mut Report) {
 }
 
 fn validate_balancer_fields(spec: ServiceSpec<'_>, report: &mut Report) {
-    let (allocates, class) = (spec.allocate_load_balancer_node_ports(), spec.load_balancer_class());
+    validate_balancer_class(spec, report);
+    let allocates = spec.allocate_load_balancer_node_ports();
     if is_load_balancer(spec) {
         report.require(allocates);
-        report.check(class, |class, report| report.spelling(class, names::qualified_name));
-        return;
-    }
-    if allocates.is_set() {
+    } else if allocates.is_set() {
         report.forbidden(allocates, ONLY_FOR_BALANCERS);
     }
-    if class.is_set() {
-        report.forbidden(class, ONLY_FOR_BALANCERS);
+}
+
+fn validate_balancer_class(spec: ServiceSpec<'_>, report: &mut Report) {
+    match spec.load_balancer_class().some() {
+        Some(class) if is_load_balancer(spec) => report.spelling(class, names::qualified_name),
+        Some(class) => report.forbidden(class, ONLY_FOR_BALANCERS),
+        None => {}
     }
 }
 
@@ -172,6 +175,9 @@ fn validate_traffic_policies(spec: ServiceSpec<'_>, report: &mut Report) {
 }
 
 pub(super) fn validate_update(spec: ServiceSpec<'_>, old: ServiceSpec<'_>, report: &mut Report) {
+    // The reference checks it a second time on update.
+    validate_balancer_class(spec, report);
+
     if is_load_balancer(spec) && is_load_balancer(old) && !spec.load_balancer_class().same(old.load_balancer_class()) {
         report.invalid(spec.load_balancer_class(), "may not change once set");
     }
