@@ -119,7 +119,15 @@ pub fn object(
         if resource.ty.is_none() && kind.is_empty() {
             return Err(unrecognized(&format_args!("Object 'Kind' is missing in '{}'", String::from_utf8_lossy(body))));
         }
+        if resource.ty.is_some() && api_version.matches('/').count() > 1 {
+            return Err(unrecognized(&format_args!("unexpected GroupVersion string: {api_version}")));
+        }
         let stated = Stated::new(resource, api_version, kind);
+        if resource.ty.is_some() && stated.api_version.ends_with('/') {
+            return Err(
+                stated.unhandled(format_args!("Object 'apiVersion' is missing in '{}'", String::from_utf8_lossy(body)))
+            );
+        }
         stated.check()?;
         let (mut object, unknown) =
             resource.behaviour.conform(&parsed.document).map_err(|error| stated.unhandled(error))?;
@@ -192,6 +200,8 @@ impl<'a> Stated<'a> {
         let or = |stated: &'a str, expected: &'a str| {
             if stated.is_empty() && resource.ty.is_some() { expected } else { stated }
         };
+        // `/v1` spells out the core group's empty name.
+        let api_version = api_version.strip_prefix('/').filter(|version| !version.contains('/')).unwrap_or(api_version);
         Self { resource, api_version: or(api_version, &resource.api_version), kind: or(kind, &resource.kind) }
     }
 

@@ -96,18 +96,21 @@ impl Entry {
     /// The same object at another revision; at zero, with no resourceVersion.
     pub(crate) fn at_revision(&self, revision: Revision) -> Result<Self, Status> {
         let mut digits = itoa::Buffer::new();
-        let version = if revision == 0 { "" } else { digits.format(revision) };
+        self.with_version(revision, if revision == 0 { "" } else { digits.format(revision) })
+    }
+
+    /// The same object at a revision, stating any text as its resourceVersion.
+    pub(crate) fn with_version(&self, revision: Revision, version: &str) -> Result<Self, Status> {
         let (start, end) = (self.version_span.0 as usize, self.version_span.1 as usize);
         let body = match self.form.ty {
             Some(_) => metadata::with_resource_version(&self.body, version).map_err(corrupt)?,
-            None if revision == 0 => [&self.body[..start], &self.body[end..]].concat(),
+            None if version.is_empty() => [&self.body[..start], &self.body[end..]].concat(),
             None => {
-                let opening: &[u8] = if self.body[..start].ends_with(b"{") {
-                    b"\"resourceVersion\":\""
-                } else {
-                    b",\"resourceVersion\":\""
-                };
-                [&self.body[..start], opening, version.as_bytes(), b"\"", &self.body[end..]].concat()
+                let comma: &[u8] = if self.body[..start].ends_with(b"{") { b"" } else { b"," };
+                let mut body = [&self.body[..start], comma, b"\"resourceVersion\":"].concat();
+                json::write_string(&mut body, version.as_bytes());
+                body.extend_from_slice(&self.body[end..]);
+                body
             }
         };
         let version_span =

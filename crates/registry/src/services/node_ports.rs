@@ -22,12 +22,17 @@ pub(super) fn held_by(service: &Object) -> HashSet<i64> {
     ports.chain([spec.health_check_node_port().get()]).filter(|port| *port != 0).collect()
 }
 
+/// A dry run draws no real ports. It counts on from the last port that it took, or else from this one.
+const DRY_RUN_BASE: i64 = 32_768;
+
 struct Pool<'a> {
     range: &'a RangeInclusive<u16>,
     reserved: &'a mut Reservation,
     dry_run: bool,
     /// What this write has taken so far.
     taken: HashSet<i64>,
+    /// The port that it took last.
+    last: i64,
 }
 
 impl Pool<'_> {
@@ -36,11 +41,16 @@ impl Pool<'_> {
             let (first, last) = (self.range.start(), self.range.end());
             return Err(format!("provided port is not in the valid range. The range of valid ports is {first}-{last}"));
         }
+        self.last = port;
         let was_free = self.reserved.take(Holding::Port(port), self.dry_run) && self.taken.insert(port);
         if was_free { Ok(()) } else { Err("provided port is already allocated".into()) }
     }
 
     fn take_any(&mut self, what: &str) -> Result<i64, Status> {
+        if self.dry_run {
+            self.last = (self.last.saturating_add(1)..).find(|port| self.taken.insert(*port)).unwrap_or_default();
+            return Ok(self.last);
+        }
         let size = self.range.len() as u128;
         let mut ports =
             candidates(size, (size / 32).clamp(16, 128)).map(|offset| i64::from(*self.range.start()) + offset as i64);
@@ -58,7 +68,7 @@ pub(super) fn allocate(
     service: &mut Object,
     old: Option<&Object>,
 ) -> Result<(), Status> {
-    let mut pool = Pool { range, reserved, dry_run, taken: HashSet::new() };
+    let mut pool = Pool { range, reserved, dry_run, taken: HashSet::new(), last: DRY_RUN_BASE };
     let (spec, old) = (service.view::<Service<'_>>().spec(), old.map(|old| old.view::<Service<'_>>().spec()));
     let mut numbers: Vec<_> = spec.ports().iter().map(|port| port.node_port().get()).collect();
     if needs_node_ports(spec) {

@@ -53,7 +53,7 @@ impl Collection {
             Box::pin(self.in_stored_version().convert_one(object)).await?
         };
         stored.resource.behaviour.default(&mut object, self.profile());
-        object.meta_mut().self_link().clear();
+
         if object.nests_deeper_than(MAX_OBJECT_DEPTH) {
             return Err(Status::bad_request(format_args!("the object nests deeper than {MAX_OBJECT_DEPTH} levels")));
         }
@@ -72,9 +72,14 @@ impl Collection {
     pub(super) async fn put(
         &self,
         call: &Call,
-        object: Object,
+        mut object: Object,
         current: Option<&Arc<Entry>>,
     ) -> Result<Option<Arc<Entry>>, Status> {
+        // A dry run echoes the `selfLink` and `resourceVersion` that storing would drop.
+        let stated_version = keelson_object::Text::from(object.meta().resource_version());
+        if !call.dry_run {
+            object.meta_mut().self_link().clear();
+        }
         let (cache, entry) = (self.cache().await?, self.encode(object).await?);
         if let Some(current) = current.filter(|current| call.dry_run || current.size().abs_diff(entry.size()) < 64) {
             let unstored = entry.at_revision(current.revision)?;
@@ -83,6 +88,7 @@ impl Collection {
             }
         }
         if call.dry_run {
+            let entry = entry.with_version(0, &stated_version)?;
             return Ok(cache.get(&entry.key)?.is_none().then(|| Arc::new(entry)));
         }
         let draft = Arc::new(Draft { entry, stored: OnceLock::new() });
