@@ -68,6 +68,13 @@ impl FieldSet {
         usize::from(self.member) + self.children.iter().map(|(_, child)| child.len()).sum::<usize>()
     }
 
+    /// Whether a path leads through an item of a keyed list that has none of its keys.
+    pub fn has_keyless_item(&self) -> bool {
+        self.children
+            .iter()
+            .any(|(step, child)| matches!(step, Step::Value(keelson_object::Value::Map(_))) || child.has_keyless_item())
+    }
+
     pub fn children(&self) -> &[(Step, Self)] {
         &self.children
     }

@@ -58,6 +58,11 @@ impl FieldManager<'_> {
     ) -> Result<(), Status> {
         let others = self.reconcile(ledger, live)?;
         let mut effects = self.effects(live, &others, new)?;
+        if effects.own.written.has_keyless_item() {
+            // Nobody could own such an item, so the object stops being tracked.
+            ledger.entries.clear();
+            return Ok(());
+        }
         effects.own.written.strip_unowned();
         let owner = self.owner(manager, Operation::Update);
         let mut own = ledger.take(&owner);
