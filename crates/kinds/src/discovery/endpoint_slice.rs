@@ -46,7 +46,7 @@ impl Strategy for Slices {
         }
         // A change counts even if all of it is dropped below.
         if let Some(old) = old {
-            slice.metadata().generation().set(old.metadata().generation().get().saturating_add(1));
+            metadata::next_generation(slice.metadata(), old.metadata());
         }
         let old_endpoints = || old.into_iter().flat_map(EndpointSlice::endpoints);
         let old_nodes: HashSet<_> = old_endpoints().filter_map(node_in_topology).collect();

@@ -66,6 +66,10 @@ impl Strategy for Slices {
     ];
 
     fn prepare(mut slice: ResourceSliceMut<'_>, old: Option<ResourceSlice<'_>>, cx: &Context<'_>) {
+        // A change counts even if all of it is dropped below.
+        if let Some(old) = old.filter(|old| !old.spec().same(slice.view().spec())) {
+            metadata::next_generation(slice.metadata(), old.metadata());
+        }
         drop_disabled(slice.spec().value_mut(), old.map(|old| old.spec().as_value()), GATED, cx.profile);
     }
 

@@ -230,3 +230,8 @@ pub fn validate_template(meta: ObjectMeta<'_>, report: &mut Report) {
         }
     }
 }
+
+/// Starts a new generation, for the kinds that count them in a way of their own.
+pub fn next_generation(mut meta: ObjectMetaMut<'_>, old: ObjectMeta<'_>) {
+    meta.generation().set(old.generation().get().saturating_add(1));
+}

@@ -48,7 +48,7 @@ impl Strategy for Drivers {
             driver.spec().node_allocatable_update_period_seconds().clear();
         }
         if let Some(old) = old.filter(|old| !old.spec().same(driver.view().spec())) {
-            driver.metadata().generation().set(old.metadata().generation().get().saturating_add(1));
+            metadata::next_generation(driver.metadata(), old.metadata());
         }
     }
 
