@@ -202,6 +202,9 @@ impl<'a> Stated<'a> {
         };
         // `/v1` spells out the core group's empty name.
         let api_version = api_version.strip_prefix('/').filter(|version| !version.contains('/')).unwrap_or(api_version);
+        // Older clients still evict with the beta version, which has the same fields.
+        let is_old_eviction = resource.kind == "Eviction" && api_version == "policy/v1beta1";
+        let api_version = if is_old_eviction { &resource.api_version } else { api_version };
         Self { resource, api_version: or(api_version, &resource.api_version), kind: or(kind, &resource.kind) }
     }
 

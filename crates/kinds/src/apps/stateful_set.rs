@@ -1,6 +1,6 @@
 //! StatefulSet.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use keelson_api::Gate;
 use keelson_api::Profile;
@@ -175,8 +175,10 @@ fn validate_pods(spec: StatefulSetSpec<'_>, old: Option<StatefulSetSpec<'_>>, cx
 
 /// The template as the controller completes it: with a volume for each claim, and a host name of its choosing.
 fn completed_template(spec: StatefulSetSpec<'_>) -> Value {
-    let claims: BTreeSet<_> = spec.volume_claim_templates().iter().map(|claim| claim.metadata().name().get()).collect();
-    let claimed = claims.iter().map(|name| value!({"name": (*name), "persistentVolumeClaim": {"claimName": (*name)}}));
+    let mut claims = HashSet::new();
+    let names = spec.volume_claim_templates().iter().map(|claim| claim.metadata().name().get());
+    let names: Vec<_> = names.filter(|name| claims.insert(*name)).collect();
+    let claimed = names.iter().map(|name| value!({"name": (*name), "persistentVolumeClaim": {"claimName": (*name)}}));
     let own = spec.template().spec().volumes().iter().filter(|volume| !claims.contains(volume.name().get()));
     let mut template = spec.template().as_value().clone();
     let mut editor = PodTemplateSpecMut::edit(&mut template);

@@ -89,8 +89,13 @@ fn to_stored(source: &Value) -> Object {
             value!({"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": percent}}}),
         ])
     });
+    // An annotation that only repeats the field would add an average value of zero to it.
+    let repeats = cpu.as_ref().is_some_and(|cpu| {
+        old.metadata().annotations().lookup(CURRENT_METRICS) == Some(&annotation::write_statuses(cpu.items()))
+    });
+    let listed = carried(CURRENT_METRICS, STATUSES, annotation::read_statuses).filter(|_| !repeats);
     let mut status = scaler.status();
-    status.current_metrics().set_value(carried(CURRENT_METRICS, STATUSES, annotation::read_statuses).or(cpu));
+    status.current_metrics().set_value(listed.or(cpu));
     status.conditions().set_value(carried(CONDITIONS, CONDITION_LIST, |document| Some(document.clone())));
     v2::default(scaler);
     object

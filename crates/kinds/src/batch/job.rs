@@ -85,7 +85,7 @@ impl Strategy for Jobs {
             if !names::dns_label(&last_host).is_empty() {
                 report.invalid(
                     meta.name(),
-                    format_args!("will not able to create pod with invalid DNS label {last_host}"),
+                    format_args!("will not able to create pod with invalid DNS label: {last_host}"),
                 );
             }
         }
@@ -145,7 +145,7 @@ fn generate_selector(job: &mut JobMut<'_>) {
     // A job that took its labels from the template takes these too; one that states the same labels does not.
     let shares_labels = match (meta.labels().as_value(), labels.as_value()) {
         (Value::Map(own), Value::Map(template)) => own.is_same(template),
-        (own, _) => own.is_null(),
+        _ => false,
     };
     let missing = own_labels(meta).into_iter().filter(|(key, _)| !labels.contains_key(key));
     let missing: Vec<_> = missing.map(|(key, value)| (key, Value::from(value))).collect();

@@ -35,6 +35,11 @@ fn pod_name(name: &str, at: Place<'_>, report: &mut Report) {
 
 pub(super) fn of_container(own: ResourceRequirements<'_>, claims: &Claims<'_>, scope: Scope<'_>, report: &mut Report) {
     amounts(own, container_name, scope, report);
+    claim_references(own, claims, report);
+}
+
+/// A claim is used either whole or by its requests, and each only once.
+fn claim_references(own: ResourceRequirements<'_>, claims: &Claims<'_>, report: &mut Report) {
     let (mut whole, mut parts, mut in_part) = (HashSet::new(), HashSet::new(), HashSet::new());
     for claim in own.claims() {
         let (name, request) = (claim.name().reported_at(claim), claim.request());
@@ -131,6 +136,7 @@ pub(super) fn of_pod(scope: Scope<'_>, report: &mut Report) {
         report.forbidden(own.claims(), "claims may not be set for Resources at pod-level");
     }
     amounts(own, pod_name, scope, report);
+    claim_references(own, &Claims::of(spec), report);
     for (side, word) in [(Side::Requests, "requests"), (Side::Limits, "limits")] {
         for (name, total) in totals::of_containers(spec, side) {
             let stated = side.of(own).get(&name).filter(|_| side == Side::Requests || is_huge_pages(&name));

@@ -101,7 +101,10 @@ fn only_cpu_and_memory(spec: PodSpec<'_>, old: PodSpec<'_>, report: &mut Report)
         }
         let [fixed, was_fixed] = [resources.as_value(), had.as_value()].map(without_cpu_and_memory);
         // The reference cannot resize a container that has claims.
-        if !Node::of(&fixed).same(Node::of(&was_fixed)) || !had.claims().is_empty() {
+        if !Node::of(&fixed).same(Node::of(&was_fixed))
+            || !had.claims().is_empty()
+            || !container.resize_policy().same(before.resize_policy())
+        {
             report.forbidden(spec, "only cpu and memory resources are mutable");
         }
     }
