@@ -17,7 +17,6 @@ pub(super) fn resource() -> Resource {
         .short_name("rs")
         .category("all")
         .generation()
-        .selectable("status.replicas", |set| set.status().replicas().into())
         .scale()
         .facet::<Status>()
         .build()

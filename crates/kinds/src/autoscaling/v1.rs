@@ -33,7 +33,9 @@ impl Strategy for Autoscalers {
 
     /// The defaults are those of the stored version, and the way there and back also tidies the annotations.
     fn default(mut scaler: HorizontalPodAutoscalerMut<'_>, _: &Profile) {
-        let defaulted = from_stored(&to_stored(scaler.view().as_value()));
+        let mut stored = to_stored(scaler.view().as_value());
+        v2::default(stored.edit());
+        let defaulted = from_stored(&stored);
         for part in ["metadata", "spec", "status"] {
             set_member(scaler.value_mut(), part, Some(defaulted.at(part)));
         }
@@ -97,7 +99,7 @@ fn to_stored(source: &Value) -> Object {
     let mut status = scaler.status();
     status.current_metrics().set_value(listed.or(cpu));
     status.conditions().set_value(carried(CONDITIONS, CONDITION_LIST, |document| Some(document.clone())));
-    v2::default(scaler);
+    v2::normalize(&mut scaler);
     object
 }
 

@@ -74,11 +74,16 @@ impl Strategy for HorizontalPodAutoscalers {
     }
 }
 
-pub(super) fn default(mut scaler: HorizontalPodAutoscalerMut<'_>) {
+/// The part of the defaults that a conversion applies too. More would hide from apply which fields were removed.
+pub(super) fn normalize(scaler: &mut HorizontalPodAutoscalerMut<'_>) {
     v1::ANNOTATIONS.iter().for_each(|key| scaler.metadata().annotations().remove(key));
+    scaler.spec().metrics().default_items([metrics::cpu_utilization(80)]);
+}
+
+pub(super) fn default(mut scaler: HorizontalPodAutoscalerMut<'_>) {
+    normalize(&mut scaler);
     let mut spec = scaler.spec();
     spec.min_replicas().default_to(1);
-    spec.metrics().default_items([metrics::cpu_utilization(80)]);
     let Some(mut behavior) = spec.behavior().some() else { return };
     let policy = |unit: &str, value: i64| value!({"type": unit, "value": value, "periodSeconds": 15});
     let mut up = behavior.scale_up().ensure();
