@@ -15,6 +15,7 @@ mod registry;
 pub mod seams;
 mod services;
 mod watch;
+mod webhook;
 mod write;
 
 pub use call::{Call, CreatePermit, FieldValidation, now};
@@ -25,4 +26,5 @@ pub use list::{Freshness, ListOptions, Listing};
 pub use registry::{Catalog, Registry, RegistryOptions};
 pub use services::{ServiceAllocator, ServiceRanges};
 pub use watch::{EventKind, Notice, Watch, WatchOptions, WatchStart};
+pub use webhook::{Webhook, WebhookError};
 pub use write::{Deleted, Edit, Patch, PatchKind, Written, new_uid};
