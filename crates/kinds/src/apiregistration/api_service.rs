@@ -86,10 +86,14 @@ fn validate_backend(spec: APIServiceSpec<'_>, report: &mut Report) {
     let (bundle, insecure) = (spec.ca_bundle(), spec.insecure_skip_tls_verify());
     let Some(service) = spec.service().some() else {
         if bundle.size() > 0 {
-            report.invalid_value(bundle, format!("{} bytes", bundle.size()), "local APIs may not have a caBundle");
+            report.invalid_value(
+                bundle,
+                format!("{} bytes", bundle.size()),
+                "local APIServices may not have a caBundle",
+            );
         }
         if insecure.get() {
-            report.invalid(insecure, "local APIs may not have insecureSkipTLSVerify");
+            report.invalid(insecure, "local APIServices may not have insecureSkipTLSVerify");
         }
         return;
     };
@@ -109,7 +113,10 @@ impl Facet for Status {
     const OWNS: Ownership = Ownership::AllBut(&["metadata", "spec"]);
 
     fn prepare(mut api: APIServiceMut<'_>, old: APIService<'_>, _: &Context<'_>) {
+        // A changed `deletionTimestamp` is refused here, not undone.
+        let deletion = api.view().metadata().deletion_timestamp().as_value().clone();
         metadata::keep_for_status(api.metadata(), old.metadata());
+        api.metadata().deletion_timestamp().set_value(deletion);
     }
 
     fn validate(api: APIService<'_>, old: APIService<'_>, _: &Context<'_>, report: &mut Report) {

@@ -55,24 +55,6 @@ impl Strategy for Quotas {
         }
     }
 
-    fn warn(quota: ResourceQuota<'_>, old: Option<ResourceQuota<'_>>, _: &Context<'_>, report: &mut Report) {
-        let hard = quota.spec().hard();
-        for resource in ["cpu", "memory", "storage", "ephemeral-storage"].into_iter().filter(|_| old.is_none()) {
-            let (requests, limits) = (format!("requests.{resource}"), format!("limits.{resource}"));
-            // A bare name stands for requests, but not for storage.
-            let bare = matches!(resource, "cpu" | "memory").then_some(resource);
-            let request = [requests.as_str()].into_iter().chain(bare).find_map(|name| Some((name, hard.lookup(name)?)));
-            if let (Some((name, request)), Some(limit)) = (request, hard.lookup(&limits))
-                && !limit.is_zero()
-                && request > limit
-            {
-                report.warn_plainly(format_args!(
-                    "ResourceQuota {name} ({request}) should be less than {limits} ({limit})"
-                ));
-            }
-        }
-    }
-
     fn row(quota: ResourceQuota<'_>, now: Time) -> Row {
         let status = quota.status();
         let usage = |of_limits: bool| {
