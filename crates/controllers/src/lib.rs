@@ -1,6 +1,7 @@
 //! What the server keeps in place by itself. Each controller runs once before the server is ready, and again when
 //! something that it looks after changes; none polls.
 
+mod aggregation;
 mod condition;
 mod config_maps;
 mod flow_control;
@@ -14,6 +15,7 @@ mod service_addresses;
 
 use std::net::SocketAddr;
 
+pub use aggregation::{Catalogue, Remote, Remotes};
 use condition::Condition;
 pub use config_maps::{AuthenticationInfo, RequestHeaderInfo};
 use keelson_object::Status;
@@ -21,13 +23,16 @@ use keelson_registry::{Registry, ServiceAllocator};
 pub use keep::{Controller, Controllers, Watched, ensure};
 pub use local_api_services::priorities;
 
-/// What the default objects say about this server.
-#[derive(Clone, Debug)]
+/// What the controllers must know about this server.
 pub struct Facts {
     /// Where clients in the cluster reach it.
     pub advertised: SocketAddr,
     /// How it authenticates clients.
     pub authentication: AuthenticationInfo,
+    /// The certificate that it presents to aggregated API servers.
+    pub proxy_identity: Option<keelson_net::Identity>,
+    /// Where to publish the aggregated APIs.
+    pub remotes: Remotes,
 }
 
 /// Puts the default objects in place, and returns the controllers that keep them there.
@@ -47,6 +52,7 @@ pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: 
             Box::new(kubernetes_service::KubernetesService { range: service_ip, advertised: facts.advertised }),
             Box::new(flow_control::FlowControlObjects),
             Box::new(local_api_services::LocalApiServices),
+            Box::new(aggregation::Aggregation::new(facts.remotes, facts.proxy_identity)),
             Box::new(identity::IdentityLease::new()),
             Box::new(config_maps::SystemConfigMaps(facts.authentication)),
         ])

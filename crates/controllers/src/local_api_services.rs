@@ -12,7 +12,7 @@ use keelson_registry::{Call, Filter, ListOptions, Registry};
 
 use crate::{Controller, Watched, ensure};
 
-const MANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
+pub(crate) const MANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 const CUSTOM_PRIORITIES: (i32, i32) = (1000, 100);
 /// The priority of each built-in version's group, and its own within the group.
 const PRIORITIES: &[(&str, i32, i32)] = &[

@@ -1,6 +1,7 @@
 //! Which groups, versions and resources are served: the classic documents, and the aggregated one.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use keelson_api::Object;
 use keelson_api::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
@@ -26,8 +27,21 @@ pub struct GroupVersion {
     pub version: Text,
     /// The group and the version, as objects state them.
     pub api_version: Text,
-    /// Its resources, sorted by name.
+    /// The priority of its group, and its own within the group. Higher comes first.
+    pub priorities: (i32, i32),
+    /// Its resources, sorted by name; none if it is remote.
     pub resources: Vec<Served>,
+    /// What another server says that it serves here.
+    pub remote: Option<RemoteResources>,
+}
+
+/// The resources of a version that another server serves.
+#[derive(Clone)]
+pub struct RemoteResources {
+    /// Each as aggregated discovery lists it.
+    pub listed: Vec<Value>,
+    /// Whether that server confirmed them when it was last asked.
+    pub is_current: bool,
 }
 
 /// A served resource.
@@ -37,38 +51,31 @@ pub struct Served {
     pub resource: Resource,
     /// The `apiVersion` that its objects are stored in.
     pub stored_as: Text,
+    /// See [`GroupVersion::priorities`].
+    pub priorities: (i32, i32),
 }
 
-/// Sorts resources into groups: built-in ones in the order given, and then custom ones by name.
-pub fn groups(resources: impl IntoIterator<Item = Served>) -> Vec<Group> {
-    let mut resources: Vec<_> = resources.into_iter().collect();
-    resources.sort_by_key(|served| served.resource.ty.is_none().then(|| served.resource.group.clone()));
-    let mut groups = Vec::<Group>::new();
+/// Sorts resources and remote versions into groups, by priority and then by name. A remote version hides a local one.
+pub fn groups(resources: impl Iterator<Item = Served>, remote: impl Iterator<Item = GroupVersion>) -> Vec<Group> {
+    let mut versions = BTreeMap::new();
     for served in resources {
-        let Resource { group, version, api_version, .. } = &served.resource;
-        let group = find_or_push(
-            &mut groups,
-            |known| known.name == *group,
-            || Group { name: group.clone(), versions: Vec::new() },
-        );
-        let new = || GroupVersion { version: version.clone(), api_version: api_version.clone(), resources: Vec::new() };
-        find_or_push(&mut group.versions, |known| known.version == *version, new).resources.push(served);
+        let Resource { version, api_version, .. } = &served.resource;
+        let (version, api_version, priorities) = (version.clone(), api_version.clone(), served.priorities);
+        let empty = GroupVersion { version, api_version: api_version.clone(), priorities, resources: Vec::new(), remote: None };
+        versions.entry(api_version).or_insert(empty).resources.push(served);
     }
+    versions.extend(remote.map(|version| (version.api_version.clone(), version)));
+    let mut by_name = BTreeMap::<Text, Vec<GroupVersion>>::new();
+    for (api_version, mut version) in versions {
+        version.resources.sort_by(|a, b| a.resource.plural.cmp(&b.resource.plural));
+        by_name.entry(keelson_api::split_api_version(&api_version).0.into()).or_default().push(version);
+    }
+    let mut groups: Vec<_> = by_name.into_iter().map(|(name, versions)| Group { name, versions }).collect();
     for group in &mut groups {
-        group.versions.sort_by(|a, b| version_rank(&a.version).cmp(&version_rank(&b.version)));
-        group
-            .versions
-            .iter_mut()
-            .for_each(|version| version.resources.sort_by(|a, b| a.resource.plural.cmp(&b.resource.plural)));
+        group.versions.sort_by(|a, b| b.priorities.1.cmp(&a.priorities.1).then(version_rank(&a.version).cmp(&version_rank(&b.version))));
     }
+    groups.sort_by_key(|group| Reverse(group.versions.iter().map(|version| version.priorities.0).max()));
     groups
-}
-
-fn find_or_push<T>(items: &mut Vec<T>, wanted: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
-    match items.iter().rposition(wanted) {
-        Some(at) => &mut items[at],
-        None => items.push_mut(new()),
-    }
 }
 
 /// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, and then all others by name.
@@ -163,8 +170,10 @@ impl GroupVersion {
     }
 
     fn aggregated(&self) -> Value {
-        let resources: Value = self.resources.iter().map(Served::aggregated).collect();
-        value!({"version": (&self.version), "resources": resources, "freshness": "Current"})
+        let remote = self.remote.iter().flat_map(|remote| remote.listed.iter().cloned());
+        let resources: Value = self.resources.iter().map(Served::aggregated).chain(remote).collect();
+let freshness = if self.remote.as_ref().is_none_or(|remote| remote.is_current) { "Current" } else { "Stale" };
+        value!({"version": (&self.version), "resources": resources, "freshness": freshness})
     }
 }
 

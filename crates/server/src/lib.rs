@@ -5,6 +5,7 @@ mod components;
 pub mod config;
 mod endpoints;
 mod pipeline;
+mod proxy;
 mod reply;
 mod request;
 mod resources;

@@ -9,6 +9,7 @@ use http::header::{CACHE_CONTROL, CONNECTION, HeaderName};
 use http::{HeaderValue, Version};
 use hyper::body::{Body, Incoming};
 use keelson_auth::authz::{Attributes, Target};
+use keelson_controllers::Remotes;
 use keelson_net::Peer;
 use keelson_object::{Qualified, Quoted, Status};
 use keelson_registry::Registry;
@@ -18,7 +19,7 @@ use crate::config::Timeouts;
 use crate::endpoints::{self, Documents};
 use crate::reply::{self, Response, Style};
 use crate::request::{Request, RequestInfo, drain};
-use crate::resources;
+use crate::{proxy, resources};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 
@@ -27,6 +28,9 @@ pub(crate) struct State {
     pub registry: Registry,
     pub access: Access,
     pub documents: Documents,
+    pub remotes: Remotes,
+    /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
+    pub identity_headers: Vec<String>,
     pub timeouts: Timeouts,
     pub stopping: AtomicBool,
 }
@@ -72,6 +76,9 @@ async fn stages(
     state.authorize(&info.attributes(&user)).await?;
 
     let request = Request { head, info, user, timeout };
+if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
+return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
+}
     if request.info.resource.is_some() {
         resources::serve(state, request, body).await
     } else {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use keelson_admission::Surroundings;
 use keelson_api::{Gate, Profile};
-use keelson_controllers::{Controllers, Facts};
+use keelson_controllers::{Controllers, Facts, Remotes};
 use keelson_kinds::Settings;
 use keelson_net::{Identity, Listener, ServerTls};
 use keelson_object::Quoted;
@@ -81,11 +81,16 @@ impl Server {
             node_ports: config.services.node_ports.clone(),
         };
         let allocator = ServiceAllocator::install(&registry, ranges).await.map_err(failed)?;
-        let facts = Facts { advertised, authentication: access::published(&config.authentication)? };
+        let remotes = Remotes::default();
+let proxy_identity = config.outbound.proxy_identity.as_ref().map(|files| Identity::load(&files.certificate, &files.key));
+let facts = Facts { advertised, authentication: access::published(&config.authentication)?, proxy_identity: proxy_identity.transpose().map_err(StartError::new)?, remotes: remotes.clone() };
         let controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
 
         let documents = Documents::new(advertised);
-        let state = State { registry, access, documents, timeouts: config.timeouts, stopping: AtomicBool::new(false) };
+        let front_proxy = config.authentication.front_proxy.iter();
+let names = front_proxy.flat_map(|proxy| [&proxy.username_headers, &proxy.uid_headers, &proxy.group_headers, &proxy.extra_header_prefixes]);
+let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
+let state = State { registry, remotes, identity_headers, access, documents, timeouts: config.timeouts, stopping: AtomicBool::new(false) };
         Ok(Self { listener, tls, state: Arc::new(state), controllers })
     }
 

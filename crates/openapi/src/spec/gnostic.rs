@@ -23,13 +23,14 @@ enum Form {
     Named(&'static Form),
     /// One of several messages, by its `in`.
     Parameter,
+    ParameterOrReference,
     SchemaOrBool,
 }
 use Form::{Any, Double, Each, Message, Named, Scalar, Schema, Wrapped};
 
 const STRINGS: Form = Each(&Scalar);
 const SCHEMAS: Form = Wrapped(1, &Named(&Schema));
-const PARAMETERS: Form = Each(&Wrapped(1, &Form::Parameter));
+const PARAMETERS: Form = Each(&Form::ParameterOrReference);
 
 #[rustfmt::skip]
 const SCHEMA: Form = Message(&[
@@ -67,6 +68,7 @@ const DOCUMENT: &[(&str, u8, Form)] = &[
     ("info", 2, Message(&[("title", 1, Scalar), ("version", 2, Scalar)], 7)),
     ("paths", 8, Wrapped(2, &Named(&PATH))),
     ("definitions", 9, SCHEMAS),
+    ("parameters", 10, Wrapped(1, &Named(&Form::Parameter))),
 ];
 
 /// Encodes an OpenAPI v2 document.
@@ -113,6 +115,10 @@ fn put(out: &mut Vec<u8>, number: u8, form: Form, value: &Value) {
         }
         (Form::SchemaOrBool, Value::Bool(_)) => put(out, number, Wrapped(2, &Scalar), value),
         (Form::SchemaOrBool, _) => put(out, number, Wrapped(1, &Schema), value),
+        (Form::ParameterOrReference, _) => match value.at("$ref") {
+            Value::Null => put(out, number, Wrapped(1, &Form::Parameter), value),
+            reference => put(out, number, Wrapped(2, &Wrapped(1, &Scalar)), reference),
+        },
         (Form::Parameter, _) => match value.at("in").as_str() {
             Some("body") => put(out, number, Wrapped(1, &BODY_PARAMETER), value),
             Some("query") => put(out, number, Wrapped(2, &Wrapped(3, &QUERY_PARAMETER)), value),

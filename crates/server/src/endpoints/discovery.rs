@@ -8,8 +8,9 @@ use bytes::Bytes;
 use http::HeaderValue;
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
 use keelson_api::Object;
+use keelson_controllers::{Remote, Remotes, priorities};
 use keelson_object::{Status, Value, json, value};
-use keelson_openapi::discovery::{self, Group, Served};
+use keelson_openapi::discovery::{self, Group, GroupVersion, RemoteResources, Served};
 use keelson_registry::decode::Format;
 use keelson_registry::{Catalog, Registry};
 
@@ -45,6 +46,7 @@ pub(crate) struct Documents {
 pub(super) struct Edition {
     advertised: SocketAddr,
     catalog: Arc<Catalog>,
+    pub remotes: Arc<Vec<Remote>>,
     pub groups: Vec<Group>,
     pub specs: Specs,
     /// For `/api` and `/apis` in each encoding: its digest and the document.
@@ -70,24 +72,34 @@ impl Documents {
         Self { advertised, current: ArcSwapOption::empty() }
     }
 
-    pub(super) fn current(&self, registry: &Registry) -> Arc<Edition> {
-        let catalog = registry.catalog();
-        self.current.load_full().filter(|edition| Arc::ptr_eq(&edition.catalog, &catalog)).unwrap_or_else(|| {
+    pub(super) fn current(&self, registry: &Registry, remotes: &Remotes) -> Arc<Edition> {
+        let (catalog, remotes) = (registry.catalog(), remotes.all());
+        self.current.load_full().filter(|edition| Arc::ptr_eq(&edition.catalog, &catalog) && Arc::ptr_eq(&edition.remotes, &remotes)).unwrap_or_else(|| {
             let served = catalog.collections().iter().map(|collection| Served {
                 resource: collection.resource().clone(),
                 stored_as: collection.in_stored_version().resource().api_version.clone(),
+priorities: priorities(collection.resource()).unwrap_or((i32::MAX, 0)),
             });
-            let groups = discovery::groups(served);
+            let groups = discovery::groups(served, remotes.iter().map(remote_version));
             let edition = Arc::new(Edition {
                 advertised: self.advertised,
-                catalog,
-                groups,
+                catalog, remotes, groups,
                 specs: Specs::default(),
                 aggregated: Default::default(),
             });
             self.current.store(Some(edition.clone()));
             edition
         })
+    }
+}
+
+fn remote_version(remote: &Remote) -> GroupVersion {
+    GroupVersion {
+        version: remote.version.clone(),
+        api_version: format!("{}/{}", remote.group, remote.version).into(),
+        priorities: remote.priorities,
+        resources: Vec::new(),
+        remote: Some(RemoteResources { listed: remote.catalogue.resources.clone(), is_current: remote.catalogue.is_current }),
     }
 }
 

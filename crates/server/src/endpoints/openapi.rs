@@ -59,7 +59,8 @@ impl Edition {
                 };
                 let content_type = if content_type == JSON { JSON } else { V2_PROTOBUF };
                 let build = move |edition: &Self| {
-                    let document = spec::v2(&profile, edition.versions());
+                    let remote = edition.remotes.iter().filter_map(|remote| Some((remote.path(), json::parse(remote.catalogue.openapi_v2.as_ref()?).ok()?)));
+let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>());
                     if content_type == JSON { json::to_vec(&document) } else { spec::v2_protobuf(&document) }
                 };
                 return self
@@ -73,10 +74,9 @@ impl Edition {
                     .await;
             }
             ["v3"] => {
-                let paths: Map = self
-                    .versions()
-                    .map(|version| (version.path(), value!({"serverRelativeURL": (self.url_of(version))})))
-                    .collect();
+                let local = self.versions().map(|version| (version.path(), self.url_of(version).into()));
+let remote = self.remotes.iter().filter_map(|remote| Some((remote.path(), remote.catalogue.openapi_v3_url.clone()?)));
+let paths: Map = local.chain(remote).map(|(path, url)| (path, value!({"serverRelativeURL": url}))).collect();
                 return Ok(reply::respond(200, JSON, json::to_vec(&value!({"paths": paths}))));
             }
             ["v3", path @ ..] => path.join("/"),
@@ -102,8 +102,9 @@ impl Edition {
         Ok(response)
     }
 
+    /// The versions that this server serves itself.
     fn versions(&self) -> impl Iterator<Item = &GroupVersion> {
-        self.groups.iter().flat_map(|group| &group.versions)
+        self.groups.iter().flat_map(|group| &group.versions).filter(|version| version.remote.is_none())
     }
 
     fn hash_of(&self, version: &GroupVersion) -> String {

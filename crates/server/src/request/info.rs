@@ -67,6 +67,12 @@ impl RequestInfo {
         Attributes { user, verb: &self.verb, target }
     }
 
+    /// The named group and version that the path is under, or whose OpenAPI v3 document it is.
+    pub fn group_version(&self) -> Option<(&str, &str)> {
+        let mut parts = self.path.strip_prefix("/openapi/v3").unwrap_or(&self.path).strip_prefix("/apis/")?.split('/');
+        parts.next().zip(parts.next())
+    }
+
     /// The time that the client allows, if that is less than the server's limit.
     pub fn timeout(&self, limit: Duration) -> Result<Duration, Status> {
         let Some(text) = self.query.get("timeout").filter(|text| !text.is_empty() && self.verb != "watch") else {
