@@ -2,5 +2,7 @@
 
 pub mod authn;
 pub mod authz;
+mod impersonation;
 
+pub use impersonation::impersonate;
 pub use keelson_kinds::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};

@@ -37,6 +37,16 @@ impl User {
         self.groups.iter().any(|own| own == group)
     }
 
+    /// The node that this is the kubelet of. The name is empty for a malformed identity, which may do nothing.
+    pub fn node_name(&self) -> Option<&str> {
+        self.name.strip_prefix("system:node:").filter(|_| self.is_in("system:nodes"))
+    }
+
+    /// The namespace and the name of the service account that this is.
+    pub fn service_account(&self) -> Option<(&str, &str)> {
+        self.name.strip_prefix("system:serviceaccount:")?.split_once(':')
+    }
+
     /// Whether [`Self::authenticated`] would add a group.
     pub fn lacks_authenticated_group(&self) -> bool {
         self.name != ANONYMOUS && !self.is_in(AUTHENTICATED) && !self.is_in(UNAUTHENTICATED)

@@ -61,7 +61,8 @@ pub fn groups(resources: impl Iterator<Item = Served>, remote: impl Iterator<Ite
     for served in resources {
         let Resource { version, api_version, .. } = &served.resource;
         let (version, api_version, priorities) = (version.clone(), api_version.clone(), served.priorities);
-        let empty = GroupVersion { version, api_version: api_version.clone(), priorities, resources: Vec::new(), remote: None };
+        let empty =
+            GroupVersion { version, api_version: api_version.clone(), priorities, resources: Vec::new(), remote: None };
         versions.entry(api_version).or_insert(empty).resources.push(served);
     }
     versions.extend(remote.map(|version| (version.api_version.clone(), version)));
@@ -72,7 +73,9 @@ pub fn groups(resources: impl Iterator<Item = Served>, remote: impl Iterator<Ite
     }
     let mut groups: Vec<_> = by_name.into_iter().map(|(name, versions)| Group { name, versions }).collect();
     for group in &mut groups {
-        group.versions.sort_by(|a, b| b.priorities.1.cmp(&a.priorities.1).then(version_rank(&a.version).cmp(&version_rank(&b.version))));
+        group.versions.sort_by(|a, b| {
+            b.priorities.1.cmp(&a.priorities.1).then(version_rank(&a.version).cmp(&version_rank(&b.version)))
+        });
     }
     groups.sort_by_key(|group| Reverse(group.versions.iter().map(|version| version.priorities.0).max()));
     groups
@@ -172,7 +175,7 @@ impl GroupVersion {
     fn aggregated(&self) -> Value {
         let remote = self.remote.iter().flat_map(|remote| remote.listed.iter().cloned());
         let resources: Value = self.resources.iter().map(Served::aggregated).chain(remote).collect();
-let freshness = if self.remote.as_ref().is_none_or(|remote| remote.is_current) { "Current" } else { "Stale" };
+        let freshness = if self.remote.as_ref().is_none_or(|remote| remote.is_current) { "Current" } else { "Stale" };
         value!({"version": (&self.version), "resources": resources, "freshness": freshness})
     }
 }

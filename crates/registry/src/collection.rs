@@ -13,7 +13,7 @@ use crate::Entry;
 use crate::cache::Cache;
 use crate::entry::Form;
 use crate::registry::Shared;
-use crate::seams::{Action, Allocator, Converter, Observer, Source};
+use crate::seams::{Action, Allocator, Converter, Guard, Observer, Source};
 
 /// A resource in all its versions.
 pub struct Definition {
@@ -103,6 +103,7 @@ pub(crate) struct Family {
     pub versions: Arc<Versions>,
     cache: Option<Arc<Cache>>,
     pub allocator: OnceLock<Arc<dyn Allocator>>,
+    pub guard: OnceLock<Arc<dyn Guard>>,
     pub source: OnceLock<Arc<dyn Source>>,
     /// By subresource; under the empty name for a resource that is itself an action.
     pub actions: RwLock<Vec<(Text, Arc<dyn Action>)>>,
@@ -147,8 +148,8 @@ impl Collection {
         let versions = Arc::new(Versions(definition));
         let folder = versions.stored().resource.storage_folder.as_ref();
         let cache = folder.map(|folder| Cache::new(shared.clone(), folder, versions.clone()));
-        let (allocator, source, actions) = Default::default();
-        let family = Arc::new(Family { shared: shared.clone(), versions, cache, allocator, source, actions });
+        let (allocator, guard, source, actions) = Default::default();
+        let family = Arc::new(Family { shared: shared.clone(), versions, cache, allocator, guard, source, actions });
         (0..family.versions.all().len()).map(|position| Self { family: family.clone(), position }).collect()
     }
 
@@ -195,6 +196,11 @@ impl Collection {
     /// Sets what holds things on behalf of the objects. Only the first call counts.
     pub fn allocate_with(&self, allocator: Arc<dyn Allocator>) {
         self.family.allocator.get_or_init(|| allocator);
+    }
+
+    /// Sets what judges writes by their caller. Only the first call counts.
+    pub fn guard_with(&self, guard: Arc<dyn Guard>) {
+        self.family.guard.get_or_init(|| guard);
     }
 
     /// Sets where the objects of a computed resource come from. Only the first call counts.

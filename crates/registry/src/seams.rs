@@ -48,6 +48,17 @@ pub trait Admission: Send + Sync {
     fn validate<'a>(&'a self, review: Review<'a>, object: Option<&'a Object>) -> BoxFuture<'a, Result<(), Status>>;
 }
 
+/// Judges a create or an update by its caller, whichever admission plugins are on.
+pub trait Guard: Send + Sync {
+    /// May refuse the object. It runs after mutating admission and before validation.
+    fn check<'a>(
+        &'a self,
+        call: &'a Call,
+        object: &'a Object,
+        old: Option<&'a Object>,
+    ) -> BoxFuture<'a, Result<(), Status>>;
+}
+
 /// Holds things on behalf of a kind's objects, such as the addresses of Services.
 pub trait Allocator: Send + Sync {
     /// Claims what a new or updated object needs and writes it into the object. It runs after mutating admission.

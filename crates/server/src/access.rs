@@ -1,51 +1,55 @@
 //! Builds the authenticators and authorizers that the configuration asks for.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use keelson_auth::authn::{
     Authentication, Authenticator, BearerTokens, ClientCertificates, TokenAuthenticator, TokenFile,
 };
-use keelson_auth::authz::{AlwaysAllow, AlwaysDeny, Authorization, Authorizer, PublicInfo};
+use keelson_auth::authz::{self, AlwaysAllow, AlwaysDeny, Authorization, Authorizer, NodeAuthorizer, Rbac};
 use keelson_controllers::{AuthenticationInfo, RequestHeaderInfo};
 use keelson_net::{TrustStore, pem};
-use keelson_object::base64;
+use keelson_object::{Status, base64};
+use keelson_registry::Registry;
 
 use crate::StartError;
-use crate::config::{self, AuthorizationMode, Config};
+use crate::config::{self, AuthorizationMode};
 
-pub(crate) struct Access {
-    pub authentication: Authentication,
-    pub authorization: Authorization,
-    /// The subjects of the authorities whose client certificates the handshake asks for.
-    pub client_authorities: Vec<Vec<u8>>,
+/// The authenticators, and the subjects of the authorities whose client certificates the handshake asks for.
+pub(crate) fn authentication(config: &config::Authentication) -> Result<(Authentication, Vec<Vec<u8>>), StartError> {
+    let mut chain = Vec::<Box<dyn Authenticator>>::new();
+    let mut client_authorities = Vec::new();
+    if let Some(file) = &config.client_ca_file {
+        let trust = TrustStore::load(file).map_err(StartError::new)?;
+        client_authorities.extend(trust.subjects());
+        chain.push(Box::new(ClientCertificates::new(trust)));
+    }
+    let mut tokens = Vec::<Box<dyn TokenAuthenticator>>::new();
+    if let Some(file) = &config.token_file {
+        tokens.push(Box::new(TokenFile::load(file).map_err(StartError::new)?));
+    }
+    chain.push(Box::new(BearerTokens(tokens)));
+    Ok((Authentication::new(chain, config.anonymous), client_authorities))
 }
 
-impl Access {
-    pub fn load(config: &Config) -> Result<Self, StartError> {
-        let mut chain = Vec::<Box<dyn Authenticator>>::new();
-        let mut client_authorities = Vec::new();
-        if let Some(file) = &config.authentication.client_ca_file {
-            let trust = TrustStore::load(file).map_err(StartError::new)?;
-            client_authorities.extend(trust.subjects());
-            chain.push(Box::new(ClientCertificates::new(trust)));
+/// The authorizers, which from now on also answer access reviews and judge writes of roles.
+pub(crate) async fn authorization(
+    config: &config::Authorization,
+    registry: &Registry,
+) -> Result<Arc<Authorization>, Status> {
+    let rbac = Rbac::follow(registry).await?;
+    let authorizers = config.modes.iter().map(|mode| -> Box<dyn Authorizer> {
+        match mode {
+            AuthorizationMode::AlwaysAllow => Box::new(AlwaysAllow),
+            AuthorizationMode::AlwaysDeny => Box::new(AlwaysDeny),
+            AuthorizationMode::Rbac => Box::new(rbac.clone()),
+            AuthorizationMode::Node => Box::new(NodeAuthorizer::new(registry.clone())),
         }
-        let mut tokens = Vec::<Box<dyn TokenAuthenticator>>::new();
-        if let Some(file) = &config.authentication.token_file {
-            tokens.push(Box::new(TokenFile::load(file).map_err(StartError::new)?));
-        }
-        chain.push(Box::new(BearerTokens(tokens)));
-
-        let authorizers = config.authorization.modes.iter().filter_map(|mode| -> Option<Box<dyn Authorizer>> {
-            match mode {
-                AuthorizationMode::AlwaysAllow => Some(Box::new(AlwaysAllow)),
-                AuthorizationMode::AlwaysDeny => Some(Box::new(AlwaysDeny)),
-                AuthorizationMode::Rbac => Some(Box::new(PublicInfo)),
-                AuthorizationMode::Node => None,
-            }
-        });
-        let authentication = Authentication::new(chain, config.authentication.anonymous);
-        Ok(Self { authentication, authorization: Authorization::new(authorizers.collect()), client_authorities })
-    }
+    });
+    let authorization = Arc::new(Authorization::new(authorizers.collect()));
+    authz::prevent_escalation(registry, &rbac, &authorization)?;
+    authz::serve_reviews(registry, &authorization)?;
+    Ok(authorization)
 }
 
 /// What extension servers are told about how clients are authenticated.

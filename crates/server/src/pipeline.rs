@@ -8,13 +8,13 @@ use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, CONNECTION, HeaderName};
 use http::{HeaderValue, Version};
 use hyper::body::{Body, Incoming};
-use keelson_auth::authz::{Attributes, Target};
+use keelson_auth::authn::Authentication;
+use keelson_auth::authz::Authorization;
 use keelson_controllers::Remotes;
 use keelson_net::Peer;
-use keelson_object::{Qualified, Quoted, Status};
+use keelson_object::Status;
 use keelson_registry::Registry;
 
-use crate::access::Access;
 use crate::config::Timeouts;
 use crate::endpoints::{self, Documents};
 use crate::reply::{self, Response, Style};
@@ -26,7 +26,8 @@ const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 /// What all requests share.
 pub(crate) struct State {
     pub registry: Registry,
-    pub access: Access,
+    pub authentication: Authentication,
+    pub authorization: Arc<Authorization>,
     pub documents: Documents,
     pub remotes: Remotes,
     /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
@@ -63,54 +64,22 @@ async fn stages(
 ) -> Result<Response, Status> {
     let timeout = info.timeout(state.timeouts.request)?;
 
-    let user = state.access.authentication.authenticate(&mut head.headers, peer).await.map_err(|why| {
+    let user = state.authentication.authenticate(&mut head.headers, peer).await.map_err(|why| {
         tracing::debug!("unable to authenticate the request: {why}");
         Status::unauthorized()
     })?;
 
-    // Ignoring these headers would run the request with more rights than its sender asked for.
-    if head.headers.keys().any(|name| name.as_str().starts_with("impersonate-")) {
-        return Err(Status::not_built("impersonation"));
-    }
+    let user = keelson_auth::impersonate(&mut head.headers, user, &state.authorization).await?;
 
-    state.authorize(&info.attributes(&user)).await?;
+    state.authorization.require(&info.attributes(&user)).await?;
 
     let request = Request { head, info, user, timeout };
-if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
-return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
-}
+    if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
+        return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
+    }
     if request.info.resource.is_some() {
         resources::serve(state, request, body).await
     } else {
         Box::pin(endpoints::serve(&state, &request)).await
     }
-}
-
-impl State {
-    pub async fn authorize(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
-        let verdict = self.access.authorization.authorize(attributes).await;
-        if verdict.is_allowed() { Ok(()) } else { Err(forbidden(attributes, &verdict.reason)) }
-    }
-}
-
-fn forbidden(attributes: &Attributes<'_>, reason: &str) -> Status {
-    let (resource, name, what) = match attributes.target {
-        Target::Path(path) => (Qualified { group: "", name: "" }, "", format!("path {}", Quoted(path))),
-        Target::Resource(target) => {
-            let full = [target.resource, target.subresource].join("/");
-            let scope = match target.namespace {
-                "" => "at the cluster scope".to_owned(),
-                namespace => format!("in the namespace {}", Quoted(namespace)),
-            };
-            let what = format!(
-                "resource {} in API group {} {scope}",
-                Quoted(full.trim_end_matches('/')),
-                Quoted(target.group)
-            );
-            (Qualified { group: target.group, name: target.resource }, target.name, what)
-        }
-    };
-    let message = format!("User {} cannot {} {what}", Quoted(&attributes.user.name), attributes.verb);
-    let message = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    Status::forbidden(resource, name, if reason.is_empty() { message } else { format!("{message}: {reason}") })
 }

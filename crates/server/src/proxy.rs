@@ -15,10 +15,24 @@ use crate::reply::{self, Body, Response};
 use crate::request::{Request, read_body};
 
 /// These describe one connection, and do not travel further.
-const HOP_BY_HOP: [&str; 8] = ["connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer", "transfer-encoding", "upgrade"];
+const HOP_BY_HOP: [&str; 8] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
 
 /// `identity_headers` are the names and prefixes that a backend believes, in lower case. No caller may set them.
-pub(crate) async fn forward(remote: &Remote, mut request: Request, body: &mut Incoming, identity_headers: &[String]) -> Result<Response, Status> {
+pub(crate) async fn forward(
+    remote: &Remote,
+    mut request: Request,
+    body: &mut Incoming,
+    identity_headers: &[String],
+) -> Result<Response, Status> {
     if !remote.available {
         return Ok(reply::text(503, "service unavailable\n"));
     }
@@ -26,7 +40,8 @@ pub(crate) async fn forward(remote: &Remote, mut request: Request, body: &mut In
     if request.info.path.split('/').any(|segment| matches!(segment, "." | "..")) {
         return Err(Status::bad_request("the path may not hold . or .. segments"));
     }
-    let unreachable = |why: &dyn std::fmt::Display| Status::unavailable(format_args!("error trying to reach service: {why}"));
+    let unreachable =
+        |why: &dyn std::fmt::Display| Status::unavailable(format_args!("error trying to reach service: {why}"));
     let mut outbound = http::Request::new(Full::new(read_body(body).await?).map_err(Into::into).boxed());
     let client_upgrade = request.head.extensions.remove::<OnUpgrade>().zip(request.head.headers.get(UPGRADE).cloned());
     *outbound.method_mut() = request.head.method.clone();
@@ -36,10 +51,16 @@ pub(crate) async fn forward(remote: &Remote, mut request: Request, body: &mut In
     }
     let target = request.head.uri.path_and_query().map_or("/", |target| target.as_str());
     remote.backend.aim(&mut outbound, target).await.map_err(|why| unreachable(&why))?;
-    let sent = tokio::time::timeout(request.timeout, remote.backend.client().map_err(|why| unreachable(&why))?.send(outbound)).await;
-    let mut answer = sent.map_err(|_| Status::timeout("the aggregated API server did not answer"))?.map_err(|why| unreachable(&why))?;
+    let sent =
+        tokio::time::timeout(request.timeout, remote.backend.client().map_err(|why| unreachable(&why))?.send(outbound))
+            .await;
+    let mut answer = sent
+        .map_err(|_| Status::timeout("the aggregated API server did not answer"))?
+        .map_err(|why| unreachable(&why))?;
     match (answer.status(), client_upgrade) {
-        (StatusCode::SWITCHING_PROTOCOLS, Some((client, _))) => drop(tokio::spawn(splice(client, hyper::upgrade::on(&mut answer)))),
+        (StatusCode::SWITCHING_PROTOCOLS, Some((client, _))) => {
+            drop(tokio::spawn(splice(client, hyper::upgrade::on(&mut answer))))
+        }
         // A client would follow it with its credentials.
         (status, _) if status.is_redirection() && answer.headers().contains_key("location") => {
             return Ok(reply::text(502, "the backend attempted to redirect this request, which is not permitted\n"));
@@ -57,20 +78,32 @@ async fn splice(client: OnUpgrade, backend: OnUpgrade) {
 }
 
 fn drop_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok()).flat_map(|names| names.split(','));
+    let listed =
+        headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok()).flat_map(|names| names.split(','));
     let names: Vec<String> = listed.map(str::trim).chain(HOP_BY_HOP).map(String::from).collect();
     names.iter().for_each(|name| drop(headers.remove(name.as_str())));
 }
 
 fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) -> Result<HeaderMap, Status> {
-    let is_identity = |name: &str| ["x-remote-", "impersonate-"].into_iter().chain(identity_headers.iter().map(String::as_str)).any(|prefix| name.starts_with(prefix));
-    let kept = sent.iter().filter(|(name, _)| ![AUTHORIZATION, CONTENT_LENGTH].contains(name) && !is_identity(name.as_str()));
+    let is_identity = |name: &str| {
+        ["x-remote-", "impersonate-"]
+            .into_iter()
+            .chain(identity_headers.iter().map(String::as_str))
+            .any(|prefix| name.starts_with(prefix))
+    };
+    let kept =
+        sent.iter().filter(|(name, _)| ![AUTHORIZATION, CONTENT_LENGTH].contains(name) && !is_identity(name.as_str()));
     let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     drop_hop_by_hop(&mut headers);
     let mut add = |name: &str, value: &str| {
         // Leaving out part of an identity could give it other rights.
         let unsendable = || Status::internal("the user's identity cannot be sent in headers");
-        headers.try_append(HeaderName::try_from(name).map_err(|_| unsendable())?, HeaderValue::from_bytes(value.as_bytes()).map_err(|_| unsendable())?).map_err(|_| unsendable())
+        headers
+            .try_append(
+                HeaderName::try_from(name).map_err(|_| unsendable())?,
+                HeaderValue::from_bytes(value.as_bytes()).map_err(|_| unsendable())?,
+            )
+            .map_err(|_| unsendable())
     };
     add("x-remote-user", &user.name)?;
     if !user.uid.is_empty() {
@@ -78,7 +111,13 @@ fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) 
     }
     user.groups.iter().try_for_each(|group| add("x-remote-group", group).map(drop))?;
     for (key, values) in &user.extra {
-        let escape = |byte: u8| if byte.is_ascii_alphanumeric() || b"!#$&'*+-.^_`|~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+        let escape = |byte: u8| {
+            if byte.is_ascii_alphanumeric() || b"!#$&'*+-.^_`|~".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
         let name = format!("x-remote-extra-{}", key.bytes().map(escape).collect::<String>());
         values.iter().try_for_each(|value| add(&name, value).map(drop))?;
     }
@@ -91,10 +130,20 @@ mod tests {
 
     #[test]
     fn a_caller_cannot_choose_its_identity() {
-        let forged = [("x-remote-user", "admin"), ("x-remote-extra-scope", "all"), ("x-who", "admin"), ("connection", "x-remote-group"), ("x-custom", "kept")];
-        let sent: HeaderMap = forged.into_iter().map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value))).collect();
+        let forged = [
+            ("x-remote-user", "admin"),
+            ("x-remote-extra-scope", "all"),
+            ("x-who", "admin"),
+            ("connection", "x-remote-group"),
+            ("x-custom", "kept"),
+        ];
+        let sent: HeaderMap = forged
+            .into_iter()
+            .map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)))
+            .collect();
         let headers = outbound_headers(&sent, &User::new("bob", ["dev"]), &["x-who".into()]).unwrap();
-        let mut lines: Vec<_> = headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap())).collect();
+        let mut lines: Vec<_> =
+            headers.iter().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap())).collect();
         lines.sort();
         assert_eq!(lines, ["x-custom: kept", "x-remote-group: dev", "x-remote-user: bob"]);
     }

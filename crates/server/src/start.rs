@@ -14,9 +14,9 @@ use keelson_object::Quoted;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 use keelson_store::{EmbeddedStore, Limits, Store};
 
-use crate::access::{self, Access};
+use crate::access;
 use crate::components::Components;
-use crate::config::{Config, Storage};
+use crate::config::{AuthorizationMode, Config, Storage};
 use crate::endpoints::Documents;
 use crate::pipeline::{self, State};
 
@@ -47,8 +47,8 @@ impl Server {
     pub async fn start(mut config: Config) -> Result<Self, StartError> {
         let profile = profile(&config)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
-        let access = Access::load(&config)?;
-        config.serving.tls.client_authorities = access.client_authorities.clone();
+        let (authentication, client_authorities) = access::authentication(&config.authentication)?;
+        config.serving.tls.client_authorities = client_authorities;
         let identity = Identity::load(&config.serving.identity.certificate, &config.serving.identity.key)
             .map_err(StartError::new)?;
         let tls = ServerTls::new(identity, &config.serving.tls).map_err(StartError::new)?;
@@ -69,6 +69,7 @@ impl Server {
             listener.address().port(),
         );
         let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
+        let authorization = access::authorization(&config.authorization, &registry).await.map_err(failed)?;
         let surroundings = Surroundings { registry: registry.clone() };
         keelson_admission::install(&surroundings, &config.admission.enable, &config.admission.disable)
             .map_err(StartError::new)?;
@@ -82,15 +83,38 @@ impl Server {
         };
         let allocator = ServiceAllocator::install(&registry, ranges).await.map_err(failed)?;
         let remotes = Remotes::default();
-let proxy_identity = config.outbound.proxy_identity.as_ref().map(|files| Identity::load(&files.certificate, &files.key));
-let facts = Facts { advertised, authentication: access::published(&config.authentication)?, proxy_identity: proxy_identity.transpose().map_err(StartError::new)?, remotes: remotes.clone() };
+        let proxy_identity =
+            config.outbound.proxy_identity.as_ref().map(|files| Identity::load(&files.certificate, &files.key));
+        let facts = Facts {
+            advertised,
+            authentication: access::published(&config.authentication)?,
+            proxy_identity: proxy_identity.transpose().map_err(StartError::new)?,
+            remotes: remotes.clone(),
+        };
         let controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
+        if config.authorization.modes.contains(&AuthorizationMode::Rbac) {
+            // A webhook that is down can refuse these writes, and must not keep the server from starting.
+            if let Err(status) = keelson_auth::authz::reconcile_default_roles(&registry).await {
+                tracing::error!("cannot restore the default roles and bindings: {status}");
+            }
+        }
 
         let documents = Documents::new(advertised);
         let front_proxy = config.authentication.front_proxy.iter();
-let names = front_proxy.flat_map(|proxy| [&proxy.username_headers, &proxy.uid_headers, &proxy.group_headers, &proxy.extra_header_prefixes]);
-let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
-let state = State { registry, remotes, identity_headers, access, documents, timeouts: config.timeouts, stopping: AtomicBool::new(false) };
+        let names = front_proxy.flat_map(|proxy| {
+            [&proxy.username_headers, &proxy.uid_headers, &proxy.group_headers, &proxy.extra_header_prefixes]
+        });
+        let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
+        let state = State {
+            registry,
+            remotes,
+            identity_headers,
+            authentication,
+            authorization,
+            documents,
+            timeouts: config.timeouts,
+            stopping: AtomicBool::new(false),
+        };
         Ok(Self { listener, tls, state: Arc::new(state), controllers })
     }
 

@@ -1,12 +1,21 @@
 //! Authorization: what a request asks for, and the chain of authorizers that decides on it.
 
 mod fixed;
+mod node;
+mod rbac;
+mod reviews;
+mod rule;
 
 use std::borrow::Cow;
 
 use futures_util::future::BoxFuture;
 
-pub use fixed::{AlwaysAllow, AlwaysDeny, PublicInfo};
+pub use fixed::{AlwaysAllow, AlwaysDeny};
+use keelson_object::{Qualified, Quoted, Status};
+pub use node::NodeAuthorizer;
+pub use rbac::{Rbac, prevent_escalation, reconcile_default_roles};
+pub use reviews::serve_reviews;
+pub use rule::Rule;
 
 use crate::{MASTERS, User};
 
@@ -88,6 +97,20 @@ impl From<Decision> for Verdict {
 pub trait Authorizer: Send + Sync {
     /// Decides on a request.
     fn authorize<'a>(&'a self, attributes: &'a Attributes<'a>) -> BoxFuture<'a, Verdict>;
+
+    /// What it would allow a user in a namespace, as far as it can tell.
+    fn rights(&self, user: &User, namespace: &str) -> Rights;
+}
+
+/// What a user may do.
+#[derive(Clone, Debug, Default)]
+pub struct Rights {
+    /// The rules that are known to apply.
+    pub rules: Vec<Rule>,
+    /// Whether more may be allowed, by an authorizer that cannot list its rules.
+    pub incomplete: bool,
+    /// What went wrong while they were gathered.
+    pub errors: Vec<String>,
 }
 
 /// The server's authorizers, in order. `system:masters` is allowed before any of them is asked.
@@ -116,4 +139,44 @@ impl Authorization {
         }
         Verdict { decision: Decision::NoOpinion, reason: reasons.join("\n").into() }
     }
+
+    /// The 403 for a request, unless it is allowed.
+    pub async fn require(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
+        let verdict = self.authorize(attributes).await;
+        if verdict.is_allowed() { Ok(()) } else { Err(forbidden(attributes, &verdict.reason)) }
+    }
+
+    /// What all authorizers together would allow a user in a namespace.
+    pub fn rights(&self, user: &User, namespace: &str) -> Rights {
+        self.chain.iter().map(|authorizer| authorizer.rights(user, namespace)).fold(
+            Rights::default(),
+            |mut all, more| {
+                all.rules.extend(more.rules);
+                all.errors.extend(more.errors);
+                Rights { incomplete: all.incomplete || more.incomplete, ..all }
+            },
+        )
+    }
+}
+
+fn forbidden(attributes: &Attributes<'_>, reason: &str) -> Status {
+    let (resource, name, what) = match attributes.target {
+        Target::Path(path) => (Qualified { group: "", name: "" }, "", format!("path {}", Quoted(path))),
+        Target::Resource(target) => {
+            let full = [target.resource, target.subresource].join("/");
+            let scope = match target.namespace {
+                "" => "at the cluster scope".to_owned(),
+                namespace => format!("in the namespace {}", Quoted(namespace)),
+            };
+            let what = format!(
+                "resource {} in API group {} {scope}",
+                Quoted(full.trim_end_matches('/')),
+                Quoted(target.group)
+            );
+            (Qualified { group: target.group, name: target.resource }, target.name, what)
+        }
+    };
+    let message = format!("User {} cannot {} {what}", Quoted(&attributes.user.name), attributes.verb);
+    let message = message.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    Status::forbidden(resource, name, if reason.is_empty() { message } else { format!("{message}: {reason}") })
 }

@@ -52,14 +52,22 @@ impl Watcher {
                 let probes = fault.is_none() && Instant::now() >= due;
                 if probes {
                     probed = catalogue::get(&self.unverified, &format!("/{}", self.remote.path())).await.map(drop);
-                    (due, retry) = if probed.is_ok() { (Instant::now() + PROBE_PERIOD, FIRST_RETRY) } else { (Instant::now() + retry, PROBE_PERIOD.min(retry * 2)) };
+                    (due, retry) = if probed.is_ok() {
+                        (Instant::now() + PROBE_PERIOD, FIRST_RETRY)
+                    } else {
+                        (Instant::now() + retry, PROBE_PERIOD.min(retry * 2))
+                    };
                 } else if fault.is_some() {
                     (due, retry) = (Instant::now(), FIRST_RETRY);
                 }
                 let waits_for_poke = fault.is_some();
                 let verdict = fault.unwrap_or_else(|| match &probed {
                     Ok(()) => condition("True", "Passed", "all checks passed"),
-                    Err(why) => condition("False", "FailedDiscoveryCheck", format_args!("failing or missing response from {why}")),
+                    Err(why) => condition(
+                        "False",
+                        "FailedDiscoveryCheck",
+                        format_args!("failing or missing response from {why}"),
+                    ),
                 });
                 self.publish(verdict.status == "True", probes).await;
                 verdict.report(&api_services, &api_service, MANAGER).await?;
@@ -107,8 +115,16 @@ impl Watcher {
         if service.view::<Service<'_>>().spec().type_() != "ClusterIP" {
             return Ok(None);
         }
-        let ports = service.view::<Service<'_>>().spec().ports().iter().find(|offered| offered.port() == port).map(|offered| offered.name().get());
-        let Some(port_name) = ports else { return fault("ServicePortError", format!("{named} is not listening on port {port}")) };
+        let ports = service
+            .view::<Service<'_>>()
+            .spec()
+            .ports()
+            .iter()
+            .find(|offered| offered.port() == port)
+            .map(|offered| offered.name().get());
+        let Some(port_name) = ports else {
+            return fault("ServicePortError", format!("{named} is not listening on port {port}"));
+        };
         let slices = self.registry.collection("discovery.k8s.io/v1", "endpointslices")?;
         let selector = LabelSelector::parse(&format!("kubernetes.io/service-name={name}")).map_err(Status::internal)?;
         let slices = slices.objects(&Filter::new(&slices, namespace, selector, &FieldSelector::default())?).await?;
@@ -118,7 +134,10 @@ impl Watcher {
         };
         match (slices.is_empty(), slices.iter().map(Object::view).any(serves)) {
             (true, _) => fault("EndpointsNotFound", format!("cannot find endpointslices for {named}")),
-            (_, false) => fault("MissingEndpoints", format!("endpointslices for {named} have no addresses with port name {}", Quoted(port_name))),
+            (_, false) => fault(
+                "MissingEndpoints",
+                format!("endpointslices for {named} have no addresses with port name {}", Quoted(port_name)),
+            ),
             _ => Ok(None),
         }
     }

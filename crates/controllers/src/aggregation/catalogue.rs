@@ -34,7 +34,9 @@ pub(super) async fn get(backend: &Webhook, path: &str) -> Result<Bytes, String> 
     backend.aim(&mut request, path).await.map_err(|why| format!("{path}: {why}"))?;
     let url = request.uri().to_string();
     let failed = |why: &dyn std::fmt::Display| format!("{url}: {why}");
-    let answer = tokio::time::timeout(TIMEOUT, backend.client().map_err(|why| failed(&why))?.fetch(request, MAX_DOCUMENT_BYTES)).await;
+    let answer =
+        tokio::time::timeout(TIMEOUT, backend.client().map_err(|why| failed(&why))?.fetch(request, MAX_DOCUMENT_BYTES))
+            .await;
     match answer.map_err(|_| failed(&"context deadline exceeded"))?.map_err(|why| failed(&why))? {
         answer if answer.status().is_success() => Ok(answer.into_body()),
         answer => Err(failed(&format_args!("bad status from {url}: {}", answer.status().as_u16()))),
@@ -45,12 +47,19 @@ impl Catalogue {
     pub(super) async fn fetch(remote: &Remote) -> Result<Self, String> {
         let (backend, path) = (&remote.backend, remote.path());
         let root = format!("/{path}");
-let (list, v2, v3_index) = join3(get(backend, &root), get(backend, "/openapi/v2"), get(backend, "/openapi/v3")).await;
+        let (list, v2, v3_index) =
+            join3(get(backend, &root), get(backend, "/openapi/v2"), get(backend, "/openapi/v3")).await;
         let list = json::parse(&list?).map_err(|why| why.to_string())?;
         let v3_index = v3_index.ok().and_then(|index| json::parse(&index).ok()).unwrap_or_default();
         let v3_url = v3_index.at("paths").at(&path).at("serverRelativeURL").as_str();
-        let openapi_v3_url = v3_url.filter(|url| url.split('?').next() == Some(&format!("/openapi/v3/{path}"))).map(Text::from);
-        Ok(Self { resources: nested(list.at("resources").items()), is_current: true, openapi_v2: v2.ok(), openapi_v3_url })
+        let openapi_v3_url =
+            v3_url.filter(|url| url.split('?').next() == Some(&format!("/openapi/v3/{path}"))).map(Text::from);
+        Ok(Self {
+            resources: nested(list.at("resources").items()),
+            is_current: true,
+            openapi_v2: v2.ok(),
+            openapi_v3_url,
+        })
     }
 
     pub(super) fn stale(&self) -> Self {
@@ -73,7 +82,8 @@ fn nested(classic: &[Value]) -> Vec<Value> {
         value!({"subresource": name, "responseKind": (kind(entry)), "verbs": (entry.at("verbs"))})
     };
     let resource = |(name, (main, below)): (&str, (Option<&Value>, Vec<&Value>))| {
-        let namespaced = main.or(below.first().copied()).is_some_and(|entry| entry.at("namespaced").as_bool() == Some(true));
+        let namespaced =
+            main.or(below.first().copied()).is_some_and(|entry| entry.at("namespaced").as_bool() == Some(true));
         let main = main.unwrap_or(&Value::Null);
         value!({
             "resource": name, "responseKind": (kind(main)), "scope": (if namespaced { "Namespaced" } else { "Cluster" }),
@@ -83,5 +93,8 @@ fn nested(classic: &[Value]) -> Vec<Value> {
     };
     // One entry that is not of the right shape must not spoil the document for every group.
     let ty = &keelson_api::apidiscovery::v2::API_RESOURCE_DISCOVERY;
-    by_name.into_iter().filter_map(|entry| Some(keelson_api::Object::conform(ty, &resource(entry)).ok()?.0.into_value())).collect()
+    by_name
+        .into_iter()
+        .filter_map(|entry| Some(keelson_api::Object::conform(ty, &resource(entry)).ok()?.0.into_value()))
+        .collect()
 }

@@ -101,13 +101,21 @@ impl Aggregation {
         let view: APIService<'_> = api_service.view();
         let (spec, config) = (view.spec(), view.spec().cast::<WebhookClientConfig<'_>>());
         let unverified = Arc::new(Webhook::unverified(registry, config, self.identity.clone()));
-        let backend = if spec.insecure_skip_tls_verify().get() { unverified.clone() } else { Arc::new(Webhook::new(registry, config, self.identity.clone())) };
+        let backend = if spec.insecure_skip_tls_verify().get() {
+            unverified.clone()
+        } else {
+            Arc::new(Webhook::new(registry, config, self.identity.clone()))
+        };
         let remote = Remote {
             group: spec.group().into(),
             version: spec.version().into(),
             priorities: (spec.group_priority_minimum().get() as i32, spec.version_priority().get() as i32),
             backend: backend.clone(),
-            available: view.status().conditions().iter().any(|condition| condition.type_() == "Available" && condition.status() == "True"),
+            available: view
+                .status()
+                .conditions()
+                .iter()
+                .any(|condition| condition.type_() == "Available" && condition.status() == "True"),
             catalogue: Arc::default(),
         };
         self.remotes.change(|all| {
@@ -115,7 +123,13 @@ impl Aggregation {
             all.push(remote.clone());
         });
         let (poke, mut task) = (Arc::new(Notify::new()), JoinSet::new());
-        let watcher = availability::Watcher { registry: registry.clone(), remotes: self.remotes.clone(), name: api_service.name().into(), remote, unverified };
+        let watcher = availability::Watcher {
+            registry: registry.clone(),
+            remotes: self.remotes.clone(),
+            name: api_service.name().into(),
+            remote,
+            unverified,
+        };
         task.spawn(watcher.run(poke.clone()));
         Monitor { api_service, backend, poke, _task: task }
     }
@@ -128,7 +142,11 @@ impl Controller for Aggregation {
 
     fn watches(&self) -> &'static [Watched] {
         &[
-            Watched { api_version: API_VERSION, plural: "apiservices", selects: |entry| entry.label(MANAGED).is_none() },
+            Watched {
+                api_version: API_VERSION,
+                plural: "apiservices",
+                selects: |entry| entry.label(MANAGED).is_none(),
+            },
             Watched { api_version: "v1", plural: "services", selects: |_| true },
             Watched { api_version: "discovery.k8s.io/v1", plural: "endpointslices", selects: |_| true },
         ]
@@ -138,15 +156,23 @@ impl Controller for Aggregation {
         Box::pin(async move {
             let api_services = registry.collection(API_VERSION, "apiservices")?;
             let entries = api_services.list(&Filter::default(), &ListOptions::default()).await?.entries;
-            let objects = entries.iter().filter(|entry| entry.label(MANAGED).is_none()).map(|entry| entry.object()).collect::<Result<Vec<_>, _>>()?;
-            let (remote, local): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| object.view::<APIService<'_>>().spec().service().is_set());
+            let objects = entries
+                .iter()
+                .filter(|entry| entry.label(MANAGED).is_none())
+                .map(|entry| entry.object())
+                .collect::<Result<Vec<_>, _>>()?;
+            let (remote, local): (Vec<_>, Vec<_>) =
+                objects.into_iter().partition(|object| object.view::<APIService<'_>>().spec().service().is_set());
             {
                 let mut monitors = self.monitors.lock();
                 let mut before = std::mem::take(&mut *monitors);
                 for api_service in remote {
-                    let kept = before.remove(api_service.name()).filter(|monitor| monitor.api_service.at("spec") == api_service.at("spec"));
+                    let kept = before
+                        .remove(api_service.name())
+                        .filter(|monitor| monitor.api_service.at("spec") == api_service.at("spec"));
                     kept.iter().for_each(|monitor| monitor.poke.notify_one());
-                    monitors.insert(api_service.name().into(), kept.unwrap_or_else(|| self.monitor(registry, api_service)));
+                    monitors
+                        .insert(api_service.name().into(), kept.unwrap_or_else(|| self.monitor(registry, api_service)));
                 }
                 for gone in before.values() {
                     self.remotes.change(|all| all.retain(|remote| !Arc::ptr_eq(&remote.backend, &gone.backend)));

@@ -14,15 +14,22 @@ use schemas::Schemas;
 use crate::discovery::GroupVersion;
 
 /// The OpenAPI v2 document. `remote` has the path of each remote version, with the document of its server.
-pub fn v2<'a>(profile: &Profile, versions: impl Iterator<Item = &'a GroupVersion>, remote: &[(String, Value)]) -> Value {
+pub fn v2<'a>(
+    profile: &Profile,
+    versions: impl Iterator<Item = &'a GroupVersion>,
+    remote: &[(String, Value)],
+) -> Value {
     let (paths, definitions) = describe(Dialect::V2, versions);
     // Of a server's paths only those that it is registered for count, and a definition of ours wins over its.
     let merged = |own: Map, section: &str, wanted: fn(&str, &str) -> bool| {
-        let theirs = remote.iter().flat_map(|(root, document)| document.at(section).as_map().into_iter().flatten().filter(move |entry| wanted(root, entry.0)));
+        let theirs = remote.iter().flat_map(|(root, document)| {
+            document.at(section).as_map().into_iter().flatten().filter(move |entry| wanted(root, entry.0))
+        });
         theirs.chain(&own).map(|(key, value)| (key.clone(), value)).collect::<Map>()
     };
     let paths = merged(paths, "paths", |root, path| path.starts_with(&format!("/{root}/")));
-    let (definitions, parameters) = (merged(definitions, "definitions", |_, _| true), merged(Map::new(), "parameters", |_, _| true));
+    let (definitions, parameters) =
+        (merged(definitions, "definitions", |_, _| true), merged(Map::new(), "parameters", |_, _| true));
     value!({
         "swagger": "2.0", "info": (info(profile)), "paths": paths, "definitions": definitions, "parameters": parameters,
         "securityDefinitions": (security_schemes()), "security": [{"BearerToken": []}],

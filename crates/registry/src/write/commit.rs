@@ -32,12 +32,16 @@ pub(super) async fn settle<T>(claim: Option<Box<dyn Claim>>, call: &Call, outcom
 }
 
 impl Collection {
+    /// Asks the resource's guard, and then its allocator.
     pub(super) async fn claim(
         &self,
         call: &Call,
         object: &mut Object,
         old: Option<&Object>,
     ) -> Result<Option<Box<dyn Claim>>, Status> {
+        if let Some(guard) = self.family.guard.get() {
+            guard.check(call, object, old).await?;
+        }
         match self.family.allocator.get().filter(|_| call.subresource.is_empty()) {
             Some(allocator) => allocator.claim(call, object, old).await.map(Some),
             None => Ok(None),

@@ -74,22 +74,27 @@ impl Documents {
 
     pub(super) fn current(&self, registry: &Registry, remotes: &Remotes) -> Arc<Edition> {
         let (catalog, remotes) = (registry.catalog(), remotes.all());
-        self.current.load_full().filter(|edition| Arc::ptr_eq(&edition.catalog, &catalog) && Arc::ptr_eq(&edition.remotes, &remotes)).unwrap_or_else(|| {
-            let served = catalog.collections().iter().map(|collection| Served {
-                resource: collection.resource().clone(),
-                stored_as: collection.in_stored_version().resource().api_version.clone(),
-priorities: priorities(collection.resource()).unwrap_or((i32::MAX, 0)),
-            });
-            let groups = discovery::groups(served, remotes.iter().map(remote_version));
-            let edition = Arc::new(Edition {
-                advertised: self.advertised,
-                catalog, remotes, groups,
-                specs: Specs::default(),
-                aggregated: Default::default(),
-            });
-            self.current.store(Some(edition.clone()));
-            edition
-        })
+        self.current
+            .load_full()
+            .filter(|edition| Arc::ptr_eq(&edition.catalog, &catalog) && Arc::ptr_eq(&edition.remotes, &remotes))
+            .unwrap_or_else(|| {
+                let served = catalog.collections().iter().map(|collection| Served {
+                    resource: collection.resource().clone(),
+                    stored_as: collection.in_stored_version().resource().api_version.clone(),
+                    priorities: priorities(collection.resource()).unwrap_or((i32::MAX, 0)),
+                });
+                let groups = discovery::groups(served, remotes.iter().map(remote_version));
+                let edition = Arc::new(Edition {
+                    advertised: self.advertised,
+                    catalog,
+                    remotes,
+                    groups,
+                    specs: Specs::default(),
+                    aggregated: Default::default(),
+                });
+                self.current.store(Some(edition.clone()));
+                edition
+            })
     }
 }
 
@@ -99,7 +104,10 @@ fn remote_version(remote: &Remote) -> GroupVersion {
         api_version: format!("{}/{}", remote.group, remote.version).into(),
         priorities: remote.priorities,
         resources: Vec::new(),
-        remote: Some(RemoteResources { listed: remote.catalogue.resources.clone(), is_current: remote.catalogue.is_current }),
+        remote: Some(RemoteResources {
+            listed: remote.catalogue.resources.clone(),
+            is_current: remote.catalogue.is_current,
+        }),
     }
 }
 

@@ -23,9 +23,15 @@ pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, 
             health::probe(state, probe, check, &request.info.query).await
         }
         ["version"] => version::version(state.registry.profile()),
-        [""] | ["api" | "apis", ..] => state.documents.current(&state.registry, &state.remotes).discover(request, &parts)?,
+        [""] | ["api" | "apis", ..] => {
+            state.documents.current(&state.registry, &state.remotes).discover(request, &parts)?
+        }
         ["openapi", ref rest @ ..] => {
-            return state.documents.current(&state.registry, &state.remotes).openapi(state.registry.profile(), request, rest).await;
+            return state
+                .documents
+                .current(&state.registry, &state.remotes)
+                .openapi(state.registry.profile(), request, rest)
+                .await;
         }
         _ => reply::no_such_page(),
     };

@@ -59,8 +59,10 @@ impl Edition {
                 };
                 let content_type = if content_type == JSON { JSON } else { V2_PROTOBUF };
                 let build = move |edition: &Self| {
-                    let remote = edition.remotes.iter().filter_map(|remote| Some((remote.path(), json::parse(remote.catalogue.openapi_v2.as_ref()?).ok()?)));
-let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>());
+                    let remote = edition.remotes.iter().filter_map(|remote| {
+                        Some((remote.path(), json::parse(remote.catalogue.openapi_v2.as_ref()?).ok()?))
+                    });
+                    let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>());
                     if content_type == JSON { json::to_vec(&document) } else { spec::v2_protobuf(&document) }
                 };
                 return self
@@ -75,8 +77,12 @@ let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>(
             }
             ["v3"] => {
                 let local = self.versions().map(|version| (version.path(), self.url_of(version).into()));
-let remote = self.remotes.iter().filter_map(|remote| Some((remote.path(), remote.catalogue.openapi_v3_url.clone()?)));
-let paths: Map = local.chain(remote).map(|(path, url)| (path, value!({"serverRelativeURL": url}))).collect();
+                let remote = self
+                    .remotes
+                    .iter()
+                    .filter_map(|remote| Some((remote.path(), remote.catalogue.openapi_v3_url.clone()?)));
+                let paths: Map =
+                    local.chain(remote).map(|(path, url)| (path, value!({"serverRelativeURL": url}))).collect();
                 return Ok(reply::respond(200, JSON, json::to_vec(&value!({"paths": paths}))));
             }
             ["v3", path @ ..] => path.join("/"),

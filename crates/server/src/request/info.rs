@@ -5,11 +5,11 @@ use std::time::Duration;
 use http::{Method, Uri};
 use keelson_auth::authz::{Attributes, Resource, Target};
 use keelson_kinds::User;
+use keelson_net::unescape_percent;
 use keelson_object::selector::FieldSelector;
 use keelson_object::{Status, Text, names, time};
 
 use super::Query;
-use super::query::unescape;
 
 #[derive(Debug)]
 pub(crate) struct RequestInfo {
@@ -39,7 +39,7 @@ pub(crate) struct ResourcePath {
 
 impl RequestInfo {
     pub fn parse(method: &Method, uri: &Uri) -> Self {
-        let path = unescape(uri.path()).map_or_else(|| uri.path().to_owned(), String::from);
+        let path = unescape_percent(uri.path()).map_or_else(|| uri.path().to_owned(), String::from);
         let query = Query::parse(uri.query().unwrap_or_default());
         let (verb, resource) = match resource_path(method, &path, &query) {
             Some((verb, resource)) => (Text::new_static(verb), Some(resource)),

@@ -1,32 +1,15 @@
 //! The query string, parsed once for authorization and serving alike.
 
-use std::borrow::Cow;
-
+use keelson_net::unescape_percent;
 use keelson_object::{Quoted, Status, Text};
 
 #[derive(Debug, Default)]
 pub(crate) struct Query(Vec<(Text, Text)>);
 
-/// Decodes percent escapes; `None` if one is malformed.
-pub(super) fn unescape(text: &str) -> Option<Cow<'_, str>> {
-    let mut pieces = text.split('%');
-    let first = pieces.next().unwrap_or_default();
-    if first.len() == text.len() {
-        return Some(text.into());
-    }
-    let mut bytes = first.as_bytes().to_vec();
-    for piece in pieces {
-        let (digits, rest) = piece.split_at_checked(2).filter(|(digits, _)| !digits.starts_with('+'))?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    Some(String::from_utf8_lossy(&bytes).into_owned().into())
-}
-
 impl Query {
     /// As in Go, a pair with a semicolon or a malformed escape is left out.
     pub fn parse(text: &str) -> Self {
-        let decode = |part: &str| unescape(&part.replace('+', " ")).map(Text::from);
+        let decode = |part: &str| unescape_percent(&part.replace('+', " ")).map(Text::from);
         let pair = |pair: &str| {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
             Some((decode(name)?, decode(value)?))

@@ -185,7 +185,10 @@ fn create_permit(route: &Route) -> CreatePermit {
                 name: &name,
                 ..Resource::default()
             };
-            state.authorize(&Attributes { user: &user, verb: "create", target: Target::Resource(target) }).await
+            state
+                .authorization
+                .require(&Attributes { user: &user, verb: "create", target: Target::Resource(target) })
+                .await
         })
     })
 }

@@ -9,6 +9,7 @@ pub(crate) mod gates;
 mod image;
 pub mod node_selector;
 mod probes;
+mod references;
 mod requirements;
 mod resize;
 pub mod resources;
@@ -32,6 +33,7 @@ use keelson_api::core::v1::{
 };
 use keelson_object::value;
 use keelson_object::view::{Int, Node};
+pub use references::references;
 pub use totals::qos_class;
 
 use crate::SubresourceKind::Connect;
