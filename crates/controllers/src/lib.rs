@@ -4,6 +4,7 @@
 mod aggregation;
 mod condition;
 mod config_maps;
+mod custom_resources;
 mod flow_control;
 mod identity;
 mod keep;
@@ -42,6 +43,7 @@ pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: 
     // Those that start together share their commits. The second round needs the namespaces and the address range.
     running
         .start(vec![
+            Box::new(custom_resources::CustomResources::new(registry).await?),
             Box::new(namespaces::SystemNamespaces),
             Box::new(priority_classes::SystemPriorityClasses),
             Box::new(service_addresses::ServiceAddresses(allocator)),

@@ -32,6 +32,7 @@ mod storage;
 mod strategy;
 pub mod table;
 mod user;
+mod version_rank;
 mod workload;
 
 use keelson_api::Profile;
@@ -41,6 +42,7 @@ pub use resource::{
 };
 pub use strategy::{Context, Facet, Settings, Strategy, Warnings};
 pub use user::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
+pub use version_rank::version_rank;
 pub use workload::selects;
 
 /// What the file of a kind usually needs.
@@ -83,8 +85,6 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
     all.extend(storage::resources());
 
     all.extend(admissionregistration::resources());
-
-    // apiextensions
 
     all.extend(scheduling::resources());
 

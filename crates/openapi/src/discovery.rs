@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use keelson_api::Object;
 use keelson_api::apidiscovery::v2::API_GROUP_DISCOVERY_LIST;
 use keelson_api::meta::v1::{API_GROUP, API_GROUP_LIST, API_RESOURCE_LIST, API_VERSIONS};
-use keelson_kinds::{Resource, Subresource, SubresourceKind, Verb};
+use keelson_kinds::{Resource, Subresource, SubresourceKind, Verb, version_rank};
 use keelson_object::schema::StructType;
 use keelson_object::{Text, Value, base64, value};
 use sha2::{Digest, Sha256};
@@ -79,18 +79,6 @@ pub fn groups(resources: impl Iterator<Item = Served>, remote: impl Iterator<Ite
     }
     groups.sort_by_key(|group| Reverse(group.versions.iter().map(|version| version.priorities.0).max()));
     groups
-}
-
-/// Sorts versions as Kubernetes prefers them: `v2`, `v1`, `v1beta2`, `v1beta1`, `v1alpha1`, and then all others by name.
-pub fn version_rank(version: &str) -> impl Ord {
-    let number = |text: &str| text.parse::<u64>().ok().filter(|_| !text.starts_with('+'));
-    let numbered =
-        version.strip_prefix('v').and_then(|rest| match (rest.split_once("beta"), rest.split_once("alpha")) {
-            (Some((major, minor)), _) => Some((1, number(major)?, number(minor)?)),
-            (_, Some((major, minor))) => Some((0, number(major)?, number(minor)?)),
-            _ => Some((2, number(rest)?, 0)),
-        });
-    (Reverse(numbered), version)
 }
 
 /// The documents are our own, so they fit their types.
@@ -220,14 +208,5 @@ impl Served {
             "shortNames": (resource.short_names.clone()), "categories": (resource.categories.clone()),
             "subresources": (below.collect::<Value>()),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn stable_versions_come_first_and_odd_names_last() {
-        let ranked = ["v10", "v2", "v1", "v11beta2", "v10beta3", "v3beta1", "v12alpha1", "v11alpha2", "foo1", "foo10"];
-        assert!(ranked.is_sorted_by_key(|version| super::version_rank(version)));
     }
 }

@@ -85,11 +85,11 @@ impl Versions {
         } else {
             let document = json::parse(bytes).map_err(Status::unclassified)?;
             version = known(document.at("apiVersion").as_str().unwrap_or_default())?;
-            object = version.resource.behaviour.conform(&document).map_err(Status::unclassified)?.0;
+            object = version.resource.behaviour.conform_stored(&document).map_err(Status::unclassified)?;
         }
         version.resource.behaviour.default(&mut object, profile);
-        // A webhook cannot be called from here, so its objects stay as they are until someone reads them.
-        if self.0.converter.is_none() {
+        // A custom resource stays in its version until someone reads it: converting it prunes it, or calls a webhook.
+        if version.resource.ty.is_some() {
             object = self.convert_locally(object, version, self.stored());
             version = self.stored();
         }
@@ -105,6 +105,8 @@ pub(crate) struct Family {
     pub allocator: OnceLock<Arc<dyn Allocator>>,
     pub guard: OnceLock<Arc<dyn Guard>>,
     pub source: OnceLock<Arc<dyn Source>>,
+    /// Whether new objects are refused. Each create of a custom resource holds it until it is stored.
+    pub is_terminating: tokio::sync::RwLock<bool>,
     /// By subresource; under the empty name for a resource that is itself an action.
     pub actions: RwLock<Vec<(Text, Arc<dyn Action>)>>,
 }
@@ -149,7 +151,16 @@ impl Collection {
         let folder = versions.stored().resource.storage_folder.as_ref();
         let cache = folder.map(|folder| Cache::new(shared.clone(), folder, versions.clone()));
         let (allocator, guard, source, actions) = Default::default();
-        let family = Arc::new(Family { shared: shared.clone(), versions, cache, allocator, guard, source, actions });
+        let family = Arc::new(Family {
+            shared: shared.clone(),
+            versions,
+            cache,
+            allocator,
+            guard,
+            source,
+            is_terminating: Default::default(),
+            actions,
+        });
         (0..family.versions.all().len()).map(|position| Self { family: family.clone(), position }).collect()
     }
 
@@ -193,6 +204,16 @@ impl Collection {
         self.family.cache.iter().for_each(|cache| cache.close());
     }
 
+    /// Refuses new objects of a custom resource from now on. It returns once those that were under way are stored.
+    pub async fn refuse_creates(&self) {
+        *self.family.is_terminating.write().await = true;
+    }
+
+    /// Whether a webhook converts its objects, so that a field may lie elsewhere in each version.
+    pub(crate) fn has_converter(&self) -> bool {
+        self.family.versions.0.converter.is_some()
+    }
+
     /// Sets what holds things on behalf of the objects. Only the first call counts.
     pub fn allocate_with(&self, allocator: Arc<dyn Allocator>) {
         self.family.allocator.get_or_init(|| allocator);
@@ -231,7 +252,7 @@ impl Collection {
             let from = versions.named(&object.type_meta().api_version()).unwrap_or(to);
             // A custom resource is pruned by the schema of the version that it has become.
             let converted: Value = versions.convert_locally(object, from, to).into_value();
-            Ok(to.resource.behaviour.conform(&converted).map_err(Status::internal)?.0)
+            to.resource.behaviour.conform_stored(&converted).map_err(Status::internal)
         };
         objects.into_iter().map(finish).collect()
     }

@@ -54,6 +54,13 @@ impl Filter {
             let source = match collection.resource().fields.resolve(&term.field)? {
                 "metadata.name" => Source::Name,
                 "metadata.namespace" => Source::Namespace,
+                name if collection.has_converter()
+                    && collection.stored().resource.fields.resolve(&term.field).is_err() =>
+                {
+                    return Err(Status::not_built(format_args!(
+                        "selecting by {name} after a webhook has converted it"
+                    )));
+                }
                 // A field that is accepted but that no object has reads as empty.
                 name => Source::Field(field_position(&collection.stored().resource, name).unwrap_or(usize::MAX)),
             };

@@ -89,7 +89,9 @@ impl Registry {
         let RegistryOptions { profile, settings, key_prefix, event_ttl } = options;
         let router = Arc::new(Router::default());
         router.advance_to(store.feed(router.clone()));
-        let resources = keelson_kinds::resources(&profile);
+        let mut resources = keelson_kinds::resources(&profile);
+        let before = resources.iter().rposition(|resource| resource.group == "admissionregistration.k8s.io");
+        resources.insert(before.map_or(resources.len(), |at| at + 1), keelson_custom::definitions());
         let shared =
             Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
         let catalog = Catalog::new(built_in(&shared, resources));
@@ -133,6 +135,10 @@ impl Registry {
     ///
     /// Returns its collection in the stored version, served or not. A built-in resource is never replaced.
     pub fn define(&self, name: Qualified<'_>, definition: Option<Definition>) -> Option<Collection> {
+        let namesakes = self.catalog.load().by_plural.get(name.name).cloned().unwrap_or_default();
+        if namesakes.iter().any(|one| one.resource().ty.is_some() && one.resource().group == name.group) {
+            return None;
+        }
         let added =
             definition.map(|definition| Collection::for_each_version(&self.shared, definition)).unwrap_or_default();
         let is_replaced = |one: &Collection| one.resource().ty.is_none() && one.resource().name() == name;

@@ -1,7 +1,7 @@
 //! The `admissionregistration.k8s.io` group: webhooks, and policies with their bindings.
 
 mod binding;
-pub(crate) mod client_config;
+pub mod client_config;
 pub mod environment;
 mod expressions;
 mod matching;

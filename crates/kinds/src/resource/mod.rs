@@ -256,6 +256,11 @@ pub trait Behaviour: Send + Sync {
     /// Turns a document into an object. Also returns the paths of the unknown fields that were dropped.
     fn conform(&self, document: &Value) -> Result<(Object, Vec<String>), ConformError>;
 
+    /// The same for a document from the store, which must stay readable whatever its schema has become.
+    fn conform_stored(&self, document: &Value) -> Result<Object, ConformError> {
+        self.conform(document).map(|(object, _)| object)
+    }
+
     /// See [`crate::Strategy::default`].
     fn default(&self, object: &mut Object, profile: &Profile);
 

@@ -84,6 +84,13 @@ pub(crate) fn check_request(pem: &[u8]) -> Result<(), &'static str> {
     }
 }
 
+/// Whether a bundle holds a certificate that can be read.
+pub fn holds_certificate(pem: &[u8]) -> bool {
+    blocks(pem)
+        .iter()
+        .any(|block| block.label == "CERTIFICATE" && x509_parser::parse_x509_certificate(&block.der).is_ok())
+}
+
 /// One or more certificates, and no other blocks.
 pub(crate) fn check_certificates(pem: &[u8]) -> Result<(), String> {
     let blocks = blocks(pem);

@@ -13,6 +13,7 @@ use super::present;
 
 const MACHINERY: &str = "io.k8s.apimachinery.pkg";
 const EXTENSIONS: &str = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1";
+const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const KINDS: &str = "x-kubernetes-group-version-kind";
 
 /// The type of a body.
@@ -201,16 +202,48 @@ impl Schemas {
     fn custom_object(&mut self, resource: &Resource) -> Value {
         let mut schema = resource.behaviour.published_schema(self.dialect);
         // A v2 client takes a schema with properties for closed, so one that keeps unknown fields has none.
-        if self.dialect == Dialect::V3 || schema.get("x-kubernetes-preserve-unknown-fields") != Some(&Value::Bool(true))
-        {
-            let mut properties = schema.get("properties").and_then(Value::as_map).cloned().unwrap_or_default();
-            self.standard_properties(&OBJECT_META)
-                .into_iter()
-                .for_each(|(name, property)| properties.insert(name, property));
-            schema.insert("properties", properties);
+        if self.dialect == Dialect::V2 && keeps_unknown(&schema) {
+            schema.remove(KEEPS_UNKNOWN);
+        } else {
+            self.complete_embedded(&mut schema);
+            self.add_standard_properties(&mut schema);
         }
         schema.insert(KINDS, vec![kind_entry(&resource.group, &resource.version, &resource.kind)]);
         schema.into()
+    }
+
+    fn add_standard_properties(&mut self, schema: &mut Map) {
+        let mut properties = schema.get("properties").and_then(Value::as_map).cloned().unwrap_or_default();
+        self.standard_properties(&OBJECT_META)
+            .into_iter()
+            .for_each(|(name, property)| properties.insert(name, property));
+        schema.insert("properties", properties);
+    }
+
+    /// Gives each embedded resource the fields that its schema leaves implied.
+    fn complete_embedded(&mut self, schema: &mut Map) {
+        for (keyword, nested) in schema.iter_mut() {
+            match (keyword.as_str(), nested) {
+                ("items" | "additionalProperties", Value::Map(nested)) => self.complete_embedded(nested),
+                ("properties", Value::Map(properties)) => {
+                    let schemas = properties.iter_mut().filter_map(|(_, property)| property.as_map_mut());
+                    schemas.for_each(|property| self.complete_embedded(property));
+                }
+                _ => {}
+            }
+        }
+        if schema.contains_key("x-kubernetes-embedded-resource")
+            && (self.dialect == Dialect::V3 || !keeps_unknown(schema))
+        {
+            self.add_standard_properties(schema);
+            let mut required = schema.get("required").map(|names| names.items().to_vec()).unwrap_or_default();
+            for name in ["kind", "apiVersion"].map(Value::from) {
+                if !required.contains(&name) {
+                    required.push(name);
+                }
+            }
+            schema.insert("required", required);
+        }
     }
 
     fn custom_list(&mut self, resource: &Resource) -> Value {
@@ -221,6 +254,10 @@ impl Schemas {
             KINDS: [(kind_entry(&resource.group, &resource.version, &resource.list_kind))],
         })
     }
+}
+
+fn keeps_unknown(schema: &Map) -> bool {
+    schema.get(KEEPS_UNKNOWN) == Some(&Value::Bool(true))
 }
 
 /// `example.com/v1` and `Widget` make `com.example.v1.Widget`.

@@ -105,6 +105,14 @@ impl Collection {
 
     /// Takes an admitted object the rest of the way. `None` means that its name is taken.
     pub(super) async fn insert(&self, subject: &Subject<'_>, mut object: Object) -> Result<Option<Arc<Entry>>, Status> {
+        let is_terminating = match self.resource().ty {
+            None => Some(self.family.is_terminating.read().await),
+            Some(_) => None,
+        };
+        if is_terminating.as_deref() == Some(&true) {
+            let why = "create not allowed while custom resource definition is terminating";
+            return Err(Status::forbidden(self.resource().name(), object.name(), why));
+        }
         wipe_system_metadata(&mut object);
         object.meta_mut().uid().set(new_uid());
         object.meta_mut().creation_timestamp().set(subject.now);

@@ -3,22 +3,40 @@
 use std::sync::Arc;
 
 use keelson_api::Object;
+use keelson_api::autoscaling::v1::{Scale, ScaleMut};
 use keelson_kinds::{ScalePaths, SubresourceKind, scale};
 use keelson_merge::ScaleFields;
-use keelson_object::Status;
 use keelson_object::view::{Report, View};
+use keelson_object::{Status, Value};
 
 use super::Edit;
 use super::subject::Subject;
 use crate::{Answer, Collection, Entry};
 
+/// What a patch finds in the Scale of a custom resource that has no replicas, and must replace.
+const NO_REPLICAS: i64 = i32::MIN as i64;
+
 impl Collection {
     /// An object as a subresource shows it: itself, or its Scale.
     pub fn show(&self, subresource: &str, entry: Arc<Entry>) -> Result<Answer, Status> {
         match self.resource().subresource(subresource).map(|subresource| &subresource.kind) {
-            Some(SubresourceKind::Scale(paths)) => paths.scale_of(&entry.object()?).map(Answer::Computed),
+            Some(SubresourceKind::Scale(paths)) => {
+                let object = entry.object()?;
+                if self.lacks_replicas(paths, &object) {
+                    return Err(Status::internal(format_args!(
+                        "the spec replicas field \".{}\" does not exist",
+                        paths.spec_replicas
+                    )));
+                }
+                paths.scale_of(&object).map(Answer::Computed)
+            }
             _ => Ok(Answer::Entry(entry)),
         }
+    }
+
+    /// A custom resource need not have the field, and no number can be assumed for it.
+    fn lacks_replicas(&self, paths: &ScalePaths, object: &Value) -> bool {
+        self.resource().ty.is_none() && paths.spec_replicas.split('.').fold(object, Value::at).is_null()
     }
 
     /// `None` means that someone else wrote first.
@@ -43,9 +61,19 @@ impl Collection {
 
         let mut old_scale = paths.scale_of(old)?;
         old_scale.meta_mut().managed_fields().set_value(fields.to_scale(managed)?);
+        if self.lacks_replicas(paths, old) {
+            old_scale.edit::<ScaleMut<'_>>().spec().replicas().set(NO_REPLICAS);
+        }
         let new_scale = subject.edited(edit, Some(&old_scale)).await?;
         let mut report = Report::default();
-        subject.resource.rules.validate(&new_scale, Some(&old_scale), &subject.context(), &mut report);
+        if self.resource().ty.is_some() {
+            subject.resource.rules.validate(&new_scale, Some(&old_scale), &subject.context(), &mut report);
+        } else if new_scale.view::<Scale<'_>>().spec().replicas() == NO_REPLICAS {
+            return Err(Status::bad_request(format_args!(
+                "the spec replicas field \".{}\" cannot be empty",
+                paths.spec_replicas
+            )));
+        }
         if !report.errors().is_empty() {
             return Err(Status::invalid(subject.resource.kind_name(), new_scale.name(), report.errors()));
         }

@@ -9,9 +9,13 @@ use keelson_merge::{FieldManager, Schema, Scope};
 use keelson_object::time::Time;
 use keelson_object::view::View;
 use keelson_object::{Status, Value};
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::seams::{Operation, Review};
 use crate::{Call, Collection};
+
+/// An object with more values than this is validated while another thread takes over the requests of this one.
+const MAX_LIGHT_VALUES: usize = 2048;
 
 /// One write, seen as the type of object that the client sends.
 pub(super) struct Subject<'a> {
@@ -161,11 +165,26 @@ impl<'a> Subject<'a> {
     pub fn judge(&self, object: &mut Object, old: Option<&Object>) -> Result<(), Status> {
         let (resource, cx) = (self.collection.resource(), self.context());
         let target = resource.target(&self.call.subresource);
-        resource.prepare(target, object, old, &cx);
-        let warnings = resource.validate(target, object, old, &cx)?;
+        // Only schemas and their expressions can take much longer to check than they took to read.
+        let is_heavy = (resource.ty.is_none() || resource.group == "apiextensions.k8s.io")
+            && !fits(object, &mut { MAX_LIGHT_VALUES });
+        let mut judge = || {
+            resource.prepare(target, object, old, &cx);
+            resource.validate(target, object, old, &cx)
+        };
+        let can_step_aside = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
+        let warnings = if is_heavy && can_step_aside() { tokio::task::block_in_place(judge) } else { judge() }?;
         self.call.warnings.lock().extend(warnings);
         Ok(())
     }
+}
+
+/// Takes the size of a value from `room`, and tells whether there was enough. 64 bytes of text count as a value.
+fn fits(value: &Value, room: &mut usize) -> bool {
+    let Some(left) = room.checked_sub(1 + value.as_str().map_or(0, |text| text.len() / 64)) else { return false };
+    *room = left;
+    let entries = value.as_map().filter(|map| map.json_text().is_none()).into_iter().flatten();
+    value.items().iter().chain(entries.map(|(_, entry)| entry)).all(|part| fits(part, room))
 }
 
 fn operation(old: Option<&Object>) -> Operation {

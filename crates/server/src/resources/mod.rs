@@ -82,6 +82,9 @@ fn verb(collection: &Collection, request: &Request, path: &ResourcePath) -> Resu
         None if path.subresource.is_empty() && !path.has_tail && !(named && resource.verbs == [Verb::Create]) => {
             resource.verbs
         }
+        None if resource.ty.is_none() && !path.subresource.is_empty() => {
+            return Err(Status::not_found(resource.name(), &path.name));
+        }
         _ => return Err(Status::no_route()),
     };
     let verb = Verb::ALL
@@ -99,6 +102,7 @@ fn verb(collection: &Collection, request: &Request, path: &ResourcePath) -> Resu
     match (fits_path, verbs.contains(&verb)) {
         (true, true) => Ok(verb),
         (true, false) if verb == Verb::Watch && verbs.contains(&Verb::List) => Ok(verb),
+        _ if resource.ty.is_none() => Err(Status::verb_not_supported(resource.name(), verb.name())),
         _ => Err(reply::method_not_allowed()),
     }
 }
