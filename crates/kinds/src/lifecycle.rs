@@ -2,7 +2,7 @@
 
 use keelson_api::Object;
 use keelson_object::view::{Located, Places, Report, View};
-use keelson_object::{Status, Text, Value, names};
+use keelson_object::{Qualified, Status, Text, Value, names};
 
 use crate::rules::metadata;
 use crate::{Context, Ownership, Resource, SubresourceKind, Target};
@@ -89,7 +89,9 @@ impl Resource {
             check_metadata(&mut report);
         }
         if !report.errors().is_empty() {
-            return Err(Status::invalid(self.kind_name(), object.name(), report.errors()));
+            // A custom object can get this far with a kind of its own.
+            let name = if self.ty.is_some() { &self.kind } else { object.type_meta().kind().get() };
+            return Err(Status::invalid(Qualified { name, ..self.kind_name() }, object.name(), report.errors()));
         }
         target.rules.warn(object, old, cx, &mut report);
         target.rules.canonicalize(object);

@@ -58,12 +58,12 @@ impl<'a> Walk<'a> {
                 Ok(value.clone())
             }
             (Type::Float, Value::Float(number)) => Ok(float(*number)),
-            (
-                Type::Struct(ty) | Type::SchemaOrBool(ty) | Type::SchemaOrList(ty) | Type::SchemaOrStrings(ty),
-                Value::Map(map),
-            ) => self.structure(ty, map),
+            (Type::Struct(ty), Value::Map(map)) => self.structure(ty, map),
+            (Type::SchemaOrBool(ty) | Type::SchemaOrList(ty) | Type::SchemaOrStrings(ty), Value::Map(map)) => {
+                self.quietly(|walk| walk.structure(ty, map))
+            }
             (Type::List(item), Value::List(items)) => self.list(*item, items),
-            (Type::SchemaOrList(item), Value::List(items)) => self.list(Type::Struct(item), items),
+            (Type::SchemaOrList(item), Value::List(items)) => self.quietly(|walk| walk.list(Type::Struct(item), items)),
             (Type::StringList | Type::SchemaOrStrings(_), Value::List(items)) => self.list(Type::String, items),
             // Go ignores a scalar here.
             (Type::SchemaOrList(_) | Type::SchemaOrStrings(_), _) => Ok(Value::Null),
@@ -73,6 +73,14 @@ impl<'a> Walk<'a> {
                 None => Err(self.mismatch(ty, value)),
             },
         }
+    }
+
+    /// Go reports no unknown fields inside a type that has a decoder of its own.
+    fn quietly<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let reported = self.unknown.len();
+        let outcome = run(self);
+        self.unknown.truncate(reported);
+        outcome
     }
 
     fn list(&mut self, item: Type, items: &'a [Value]) -> Result<Value, ConformError> {

@@ -16,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use keelson_api::Profile;
 use keelson_api::apiextensions::v1::{CustomResourceDefinition, CustomResourceDefinitionMut};
 use keelson_kinds::rules::metadata;
-use keelson_kinds::{Context, Deletion, Facet, Resource, Strategy};
+use keelson_kinds::{Context, Deletion, Facet, Ownership, Resource, Strategy};
 use keelson_object::time::Time;
 use keelson_object::view::Report;
 use keelson_object::{Text, names as spelling};
@@ -175,13 +175,8 @@ struct Status;
 impl Facet for Status {
     type Kind = CustomResourceDefinition<'static>;
 
-    /// Finalizers can be changed here.
-    fn prepare(mut definition: CustomResourceDefinitionMut<'_>, old: CustomResourceDefinition<'_>, _: &Context<'_>) {
-        let (mut meta, old) = (definition.metadata(), old.metadata());
-        meta.labels().copy_from(old.labels());
-        meta.annotations().copy_from(old.annotations());
-        meta.owner_references().copy_from(old.owner_references());
-    }
+    /// Metadata can be changed here, but not owned.
+    const OWNS: Ownership = Ownership::AllBut(&["metadata", "spec"]);
 
     fn validate(
         definition: CustomResourceDefinition<'_>,

@@ -43,9 +43,7 @@ pub fn validate(
     for (_, columns) in parts(spec, "additionalPrinterColumns", |version| version.additional_printer_columns()) {
         report.check(columns, version::validate_column);
     }
-    for (owner, fields) in parts(spec, "selectableFields", |version| version.selectable_fields()) {
-        version::validate_selectable(fields, owner.schema().or_zero().open_api_v3_schema(), report);
-    }
+    validate_selectable(spec, report);
     let conversion = spec.conversion().or_zero();
     if conversion.strategy() != "None" && spec.preserve_unknown_fields().get() {
         report.invalid(conversion.strategy(), "must be None if spec.preserveUnknownFields is true");
@@ -75,6 +73,30 @@ pub(super) fn parts<'a, V: View<'a>>(
     match spec.versions().get(0).filter(|_| are_alike(spec.versions(), part)) {
         Some(first) => vec![(first, part(first).reported_at(spec.place().child(common_name)))],
         None => spec.versions().iter().map(|version| (version, part(version))).collect(),
+    }
+}
+
+/// The reference looks for the schema only beside the fields: under `spec` if they are common, or else in the version.
+fn validate_selectable(spec: CustomResourceDefinitionSpec<'_>, report: &mut Report) {
+    let fields_are_common = are_alike(spec.versions(), |version| version.selectable_fields());
+    let schema_is_common = are_alike(spec.versions(), |version| version.schema());
+    for (owner, fields) in parts(spec, "selectableFields", |version| version.selectable_fields()) {
+        if fields.is_empty() {
+            continue;
+        }
+        match owner.schema().or_zero().open_api_v3_schema().some() {
+            Some(schema) if fields_are_common == schema_is_common => {
+                version::validate_selectable(fields, schema, report)
+            }
+            _ if fields_are_common => {
+                report.invalid_value(fields, "", "may only be set when validations.schema is included")
+            }
+            _ => report.invalid_value(
+                fields,
+                "",
+                "may only be set when `version.schema.openAPIV3Schema` is not included",
+            ),
+        }
     }
 }
 

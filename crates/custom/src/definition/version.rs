@@ -6,7 +6,7 @@ use keelson_api::apiextensions::v1::{
     CustomResourceColumnDefinition, CustomResourceSubresourceScale, JSONSchemaProps, SelectableField,
 };
 use keelson_object::Quoted;
-use keelson_object::view::{Located, Opt, Report, Seq, Str, View};
+use keelson_object::view::{Located, Report, Seq, Str, View};
 
 use crate::field_path;
 
@@ -67,17 +67,7 @@ pub fn validate_column(column: CustomResourceColumnDefinition<'_>, report: &mut 
     simple_path(column.json_path().reported_at(column.place().child("JSONPath")), report);
 }
 
-pub fn validate_selectable<'a>(
-    fields: Seq<'a, SelectableField<'a>>,
-    schema: Opt<'a, JSONSchemaProps<'a>>,
-    report: &mut Report,
-) {
-    let Some(schema) = schema.some() else {
-        if !fields.is_empty() {
-            report.invalid_value(fields, "", "may only be set when validations.schema is included");
-        }
-        return;
-    };
+pub fn validate_selectable<'a>(fields: Seq<'a, SelectableField<'a>>, schema: JSONSchemaProps<'a>, report: &mut Report) {
     let mut seen = HashSet::new();
     for path in fields.iter().map(|field| field.json_path()) {
         if !report.require(path) {

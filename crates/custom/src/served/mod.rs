@@ -16,6 +16,18 @@ use keelson_object::{Status, Text, Value};
 use objects::Objects;
 use writes::{StatusWrites, Writes};
 
+/// All of them, in the order in which the reference's discovery has them for a custom resource.
+const VERBS: &[Verb] = &[
+    Verb::Delete,
+    Verb::DeleteCollection,
+    Verb::Get,
+    Verb::List,
+    Verb::Patch,
+    Verb::Create,
+    Verb::Update,
+    Verb::Watch,
+];
+
 /// Decodes the whole definition. Schemas are read from it when they are first needed, so that a definition that is not
 /// used costs no more than its bytes.
 pub type Source = Arc<dyn Fn() -> Result<Object, Status> + Send + Sync>;
@@ -51,7 +63,7 @@ pub fn versions(definition: CustomResourceDefinition<'_>, source: &Source, profi
             short_names: names.short_names().iter().map(Text::from).collect(),
             categories: names.categories().iter().map(Text::from).collect(),
             namespaced: spec.scope() == "Namespaced",
-            verbs: Verb::ALL,
+            verbs: VERBS,
             ty: None,
             storage_folder: Some(format!("{}/{}", spec.group(), spec.names().plural()).into()),
             conversion: None,

@@ -166,7 +166,8 @@ impl<'a> Subject<'a> {
         let (resource, cx) = (self.collection.resource(), self.context());
         let target = resource.target(&self.call.subresource);
         // Only schemas and their expressions can take much longer to check than they took to read.
-        let is_heavy = (resource.ty.is_none() || resource.group == "apiextensions.k8s.io")
+        let is_heavy = (resource.ty.is_none()
+            || (resource.group == "apiextensions.k8s.io" && target.subresource.is_empty()))
             && !fits(object, &mut { MAX_LIGHT_VALUES });
         let mut judge = || {
             resource.prepare(target, object, old, &cx);
