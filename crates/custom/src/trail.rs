@@ -2,10 +2,14 @@
 
 use std::fmt;
 
+use keelson_object::view::Place;
+
 /// Displays as `spec.ports[0].name`, and as nothing at the root.
 #[derive(Clone, Copy)]
 pub enum Trail<'a> {
     Root,
+    /// A value inside a definition, such as a default.
+    At(Place<'a>),
     Field(&'a Trail<'a>, &'a str),
     Key(&'a Trail<'a>, &'a str),
     Index(&'a Trail<'a>, usize),
@@ -34,6 +38,7 @@ impl fmt::Display for Trail<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Root => Ok(()),
+            Self::At(place) => place.fmt(f),
             Self::Field(Self::Root, name) => f.write_str(name),
             Self::Field(parent, name) => write!(f, "{parent}.{name}"),
             Self::Key(parent, key) => write!(f, "{parent}[{key}]"),

@@ -51,6 +51,10 @@ impl Versions {
         &self.0.versions[self.0.stored]
     }
 
+    pub fn converter(&self) -> Option<&Arc<dyn Converter>> {
+        self.0.converter.as_ref()
+    }
+
     pub fn all(&self) -> &[Version] {
         &self.0.versions
     }
@@ -211,7 +215,7 @@ impl Collection {
 
     /// Whether a webhook converts its objects, so that a field may lie elsewhere in each version.
     pub(crate) fn has_converter(&self) -> bool {
-        self.family.versions.0.converter.is_some()
+        self.family.versions.converter().is_some()
     }
 
     /// Sets what holds things on behalf of the objects. Only the first call counts.
@@ -245,7 +249,7 @@ impl Collection {
         if objects.iter().all(|object| object.type_meta().api_version() == to.resource.api_version.as_str()) {
             return Ok(objects);
         }
-        if let Some(converter) = &versions.0.converter {
+        if let Some(converter) = versions.converter() {
             objects = converter.convert(objects, &to.resource.api_version).await?;
         }
         let finish = |object: Object| {

@@ -24,12 +24,25 @@ struct Test {
     equal: bool,
 }
 
+impl Test {
+    fn passes(&self, entry: &Entry) -> bool {
+        let value = match self.source {
+            Source::Name => entry.name(),
+            Source::Namespace => entry.namespace(),
+            Source::Field(at) => entry.fields.get(at).map_or("", |field| field),
+        };
+        (value == self.value) == self.equal
+    }
+}
+
 /// A namespace and selectors, resolved for one resource. The default matches everything.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub(crate) namespace: Text,
     labels: LabelSelector,
     tests: Vec<Test>,
+    /// Tests of fields that a webhook may move or change, which only a converted object can answer.
+    late_tests: Vec<Test>,
 }
 
 pub(crate) fn field_position(resource: &Resource, name: &str) -> Option<usize> {
@@ -54,36 +67,33 @@ impl Filter {
             let source = match collection.resource().fields.resolve(&term.field)? {
                 "metadata.name" => Source::Name,
                 "metadata.namespace" => Source::Namespace,
-                name if collection.has_converter()
-                    && collection.stored().resource.fields.resolve(&term.field).is_err() =>
-                {
-                    return Err(Status::not_built(format_args!(
-                        "selecting by {name} after a webhook has converted it"
-                    )));
-                }
                 // A field that is accepted but that no object has reads as empty.
                 name => Source::Field(field_position(&collection.stored().resource, name).unwrap_or(usize::MAX)),
             };
             tests.push(Test { source, value: term.value.clone(), equal: term.equal });
         }
-        Ok(Self { namespace: namespace.into(), labels, tests })
+        let is_late = |test: &Test| collection.has_converter() && matches!(test.source, Source::Field(_));
+        let (late_tests, tests) = tests.into_iter().partition(is_late);
+        Ok(Self { namespace: namespace.into(), labels, tests, late_tests })
     }
 
     pub(crate) fn has_selectors(&self) -> bool {
-        !self.labels.is_empty() || !self.tests.is_empty()
+        !self.labels.is_empty() || !self.tests.is_empty() || self.needs_conversion()
+    }
+
+    /// Whether [`Self::matches_converted`] has a say.
+    pub(crate) fn needs_conversion(&self) -> bool {
+        !self.late_tests.is_empty()
+    }
+
+    /// The rest of [`Self::matches`], for an entry in the version that was asked for.
+    pub(crate) fn matches_converted(&self, entry: &Entry) -> bool {
+        self.late_tests.iter().all(|test| test.passes(entry))
     }
 
     pub(crate) fn matches(&self, entry: &Entry) -> bool {
-        let passes = |test: &Test| {
-            let value = match test.source {
-                Source::Name => entry.name(),
-                Source::Namespace => entry.namespace(),
-                Source::Field(at) => entry.fields.get(at).map_or("", |field| field),
-            };
-            (value == test.value) == test.equal
-        };
         (self.namespace.is_empty() || entry.namespace() == self.namespace)
-            && self.tests.iter().all(passes)
+            && self.tests.iter().all(|test| test.passes(entry))
             && self.labels.matches(|key| entry.label(key))
     }
 

@@ -149,6 +149,7 @@ impl Collection {
     pub async fn list(&self, filter: &Filter, options: &ListOptions) -> Result<Listing, Status> {
         let mut listing = self.list_stored(filter, options).await?;
         self.present_all(&mut listing.entries).await?;
+        listing.entries.retain(|entry| filter.matches_converted(entry));
         Ok(listing)
     }
 

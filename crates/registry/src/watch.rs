@@ -61,6 +61,16 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// What a watcher is told, given whether the object matched before and after a change.
+    fn of_change(matched: [bool; 2]) -> Option<Self> {
+        match matched {
+            [false, false] => None,
+            [false, true] => Some(Self::Added),
+            [true, true] => Some(Self::Modified),
+            [true, false] => Some(Self::Deleted),
+        }
+    }
+
     /// The name on the wire.
     pub fn name(self) -> &'static str {
         ["ADDED", "MODIFIED", "DELETED", "BOOKMARK"][self as usize]
@@ -166,6 +176,12 @@ impl Watch {
             if let Some(notice) = self.ready() {
                 return Some(notice);
             }
+            if !self.queue.is_empty() {
+                match Box::pin(self.sift()).await.transpose() {
+                    Some(notice) => return Some(notice),
+                    None => continue,
+                }
+            }
             if self.ended {
                 return None;
             }
@@ -204,7 +220,26 @@ impl Watch {
                 self.set_timer();
             }
         }
-        self.queue.pop_front().map(Ok)
+        self.queue.pop_front_if(|_| !self.filter.needs_conversion()).map(Ok)
+    }
+
+    /// Takes the first notice from the queue, and puts it to the tests that need its objects converted.
+    async fn sift(&mut self) -> Result<Option<Notice>, Status> {
+        let sides = match self.queue.front().map(|notice| &notice.about) {
+            Some(About::Change(event)) => [event.old.clone(), event.new.clone()],
+            Some(About::Present(entry)) => [None, Some(entry.clone())],
+            _ => return Ok(self.queue.pop_front()),
+        };
+        let mut matched = [false; 2];
+        for (matched, side) in matched.iter_mut().zip(sides) {
+            let Some(entry) = side.filter(|entry| self.filter.matches(entry)) else { continue };
+            let converted = self.collection.present(entry).await.inspect_err(|_| {
+                self.ended = true;
+                self.queue.clear();
+            })?;
+            *matched = self.filter.matches_converted(&converted);
+        }
+        Ok(self.queue.pop_front().zip(EventKind::of_change(matched)).map(|(notice, kind)| Notice { kind, ..notice }))
     }
 
     fn set_timer(&mut self) {
@@ -215,15 +250,9 @@ impl Watch {
 
     fn enqueue(&mut self, event: Arc<Event>) {
         self.revision = self.revision.max(event.revision);
-        let kind = match [&event.old, &event.new]
-            .map(|entry| entry.as_ref().is_some_and(|entry| self.filter.matches(entry)))
-        {
-            [false, false] => return,
-            [false, true] => EventKind::Added,
-            [true, true] => EventKind::Modified,
-            [true, false] => EventKind::Deleted,
-        };
-        self.queue.push_back(Notice { kind, about: About::Change(event) });
+        let matched =
+            [&event.old, &event.new].map(|entry| entry.as_ref().is_some_and(|entry| self.filter.matches(entry)));
+        self.queue.extend(EventKind::of_change(matched).map(|kind| Notice { kind, about: About::Change(event) }));
     }
 
     /// The object of a notice, in the watched version. A deleted one has its old content and the new revision.

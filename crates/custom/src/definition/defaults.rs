@@ -33,8 +33,7 @@ impl Walk<'_> {
         let own = (node.is_none() && schema.default().is_set()).then(|| Node::new(schema, is_root, self.minor));
         let node = node.or(own.as_ref());
         if let Some((node, default)) = node.zip(schema.default().some()) {
-            let path = default.place().to_string();
-            self.default(node, default.as_value(), in_metadata, &Trail::Root.field(&path));
+            self.default(node, default.as_value(), in_metadata, &Trail::At(default.place()));
         }
         let deeper = |step| if in_metadata.is_empty() { Vec::new() } else { [in_metadata, &[step]].concat() };
         if let Some(items) = inner(schema.items()) {

@@ -1,6 +1,6 @@
 //! The CEL rules of a schema compile, and cannot cost too much.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -10,6 +10,7 @@ use keelson_object::view::{Located, Place, Report, Str, View};
 use keelson_object::{FieldError, FieldErrorKind, Value};
 
 use super::schema::visit_all;
+use super::structural::unsupported;
 use crate::field_path;
 use crate::schema::rules::{compile_message, compile_test};
 
@@ -20,8 +21,18 @@ const MAX_REQUEST_BYTES: u64 = 3 << 20;
 const CULPRITS: usize = 4;
 const REASONS: &[&str] = &["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
 
-/// What can be said of a rule without compiling it.
-pub fn validate_text(rule: ValidationRule<'_>, schema: JSONSchemaProps<'_>, report: &mut Report) {
+/// What can be said of a schema's rules without compiling them.
+pub fn validate_texts(schema: JSONSchemaProps<'_>, report: &mut Report) {
+    let can_be_followed = LazyCell::new(|| unsupported(schema).is_none());
+    for rule in schema.x_kubernetes_validations() {
+        validate_text(rule, report);
+        if field_path::resolve(schema, &rule.field_path(), true).is_err() && *can_be_followed {
+            report.invalid(rule.field_path(), "must be a valid path");
+        }
+    }
+}
+
+fn validate_text(rule: ValidationRule<'_>, report: &mut Report) {
     const BLANK: &str = "must be non-empty if specified";
     const BROKEN: &str = "must not contain line breaks";
     let is_blank = |text: Str<'_>| !text.is_empty() && text.trim().is_empty();
@@ -47,9 +58,6 @@ pub fn validate_text(rule: ValidationRule<'_>, schema: JSONSchemaProps<'_>, repo
     }
     if is_broken(&path) {
         report.invalid(path, BROKEN);
-    }
-    if field_path::resolve(schema, &path, true).is_err() {
-        report.invalid(path, "must be a valid path");
     }
 }
 
@@ -136,7 +144,7 @@ impl<'a> Expressions<'a> {
             report.forbidden(source, excess(&format!("estimated {what} cost"), cost, MAX_EXPRESSION_COST));
         }
         self.total_cost = self.total_cost.saturating_add(cost);
-        if cost >= MAX_SCHEMA_COST / 100 {
+        if cost >= MAX_SCHEMA_COST / 100 && self.costliest.get(CULPRITS - 1).is_none_or(|least| cost > least.0) {
             self.costliest.push((cost, source.place().to_string()));
             self.costliest.sort_by_key(|(cost, _)| Reverse(*cost));
             self.costliest.truncate(CULPRITS);

@@ -54,7 +54,7 @@ impl Walk<'_, '_> {
         self.parts(schema, Position { shape: shape.as_ref(), ..position });
         self.faults += usize::from(!self.report.passes(|report| {
             topology(schema, report);
-            schema.x_kubernetes_validations().iter().for_each(|rule| expressions::validate_text(rule, schema, report));
+            expressions::validate_texts(schema, report);
         }));
         if let Some(expressions) = self.expressions.as_mut().filter(|_| compiles && self.faults == faults) {
             let Position { occurrences, unkeyed_list, .. } = position;

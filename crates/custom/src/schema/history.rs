@@ -8,9 +8,12 @@ use keelson_object::{Map, Text, Value, json};
 
 use super::{Listing, Node};
 
-/// The fields that identify an item of a keyed list.
+/// Up to this many keys, comparing them one by one is cheaper than an index.
+const FEW_KEYS: usize = 8;
+
+/// The fields that identify an item of a keyed list. The keys are sorted.
 pub(super) fn key_of(item: &Value, keys: &[Text]) -> Value {
-    let present = item.as_map().into_iter().flatten().filter(|(name, _)| keys.contains(name));
+    let present = item.as_map().into_iter().flatten().filter(|(name, _)| keys.binary_search(name).is_ok());
     present.map(|(name, value)| (name.clone(), value)).collect::<Map>().into()
 }
 
@@ -42,7 +45,10 @@ impl<'a> FormerItems<'a> {
         if self.items.is_empty() {
             return None;
         }
-        let unmoved = self.items.get(index).filter(|old| self.keys.iter().all(|key| old.at(key) == item.at(key)));
+        let unmoved = self
+            .items
+            .get(index)
+            .filter(|old| self.keys.len() <= FEW_KEYS && self.keys.iter().all(|key| old.at(key) == item.at(key)));
         unmoved.or_else(|| {
             let key = |item| fingerprint(&key_of(item, self.keys));
             let by_key = self.by_key.get_or_init(|| self.items.iter().rev().map(|old| (key(old), old)).collect());

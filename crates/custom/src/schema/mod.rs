@@ -13,6 +13,7 @@ pub mod rules;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use keelson_api::apiextensions::v1::JSONSchemaProps;
@@ -189,7 +190,9 @@ impl Node {
             items: inner(schema.items()).map(element),
             listing: match schema.x_kubernetes_list_type().get() {
                 Some("set") => Listing::Set,
-                Some("map") => Listing::Keyed(schema.x_kubernetes_list_map_keys().iter().map(Text::from).collect()),
+                Some("map") => Listing::Keyed(Vec::from_iter(
+                    schema.x_kubernetes_list_map_keys().iter().map(Text::from).collect::<BTreeSet<_>>(),
+                )),
                 _ => Listing::Atomic,
             },
             required: schema.required().iter().map(Text::from).collect(),

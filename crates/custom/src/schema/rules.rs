@@ -1,6 +1,7 @@
 //! Runs the CEL rules of `x-kubernetes-validations`.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
@@ -195,27 +196,33 @@ impl Run<'_> {
         anchor: Option<&Anchor<'_>>,
         at: &Trail<'_>,
     ) -> ControlFlow<()> {
-        let (stops, detail) = match rule.test() {
+        let test = match rule.test() {
+            Ok(test) => test,
             Err(_) if rule.source().rule().trim().is_empty() => return ControlFlow::Continue(()),
-            Err(why) => (false, format!("rule compile error: {why}")),
-            Ok(test) if !has_old && test.uses("oldSelf") && !rule.source().optional_old_self().is_true() => {
+            Err(why) => {
+                self.report.push(|| FieldError::invalid(at.path(), ty, format_args!("rule compile error: {why}")));
                 return ControlFlow::Continue(());
             }
-            Ok(test) => match test.evaluate(inputs, self.budget) {
-                Ok(Value::Bool(true)) => return ControlFlow::Continue(()),
-                Ok(_) => {
-                    let forgiven = self.ratchets && !test.uses("oldSelf") && anchor.is_some_and(Anchor::is_unchanged);
-                    return self.fail(rule, ty, inputs, forgiven, at);
-                }
-                Err(error) => explain(&error, rule.label()),
-            },
         };
-        self.report.push(|| FieldError::invalid(at.path(), ty, detail));
-        if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        let is_transition = test.uses("oldSelf");
+        if is_transition && !has_old && !rule.source().optional_old_self().is_true() {
+            return ControlFlow::Continue(());
+        }
+        match test.evaluate(inputs, self.budget) {
+            Ok(Value::Bool(true)) => ControlFlow::Continue(()),
+            Ok(_) => {
+                let forgiven = self.ratchets && !is_transition && anchor.is_some_and(Anchor::is_unchanged);
+                self.fail(rule, ty, inputs, forgiven, at)
+            }
+            Err(error) => {
+                self.report.push(|| FieldError::invalid(at.path(), ty, explain(&error, rule.label())));
+                if matches!(error, EvalError::Failed(_)) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            }
+        }
     }
 
     fn fail(&mut self, rule: &Rule, ty: &str, inputs: &mut Inputs, forgiven: bool, at: &Trail<'_>) -> ControlFlow<()> {
-        let error = match rule.message().map(|message| message.evaluate(inputs, self.budget)) {
+        let computed = match rule.message().map(|message| message.evaluate(inputs, self.budget)) {
             Some(Err(exhausted @ (EvalError::CostLimit | EvalError::OutOfBudget))) => {
                 let source = Quoted(rule.source().message_expression().get());
                 let detail = match exhausted {
@@ -228,16 +235,13 @@ impl Run<'_> {
                 self.report.push(|| FieldError::invalid(at.path(), ty, detail));
                 return ControlFlow::Break(());
             }
-            computed => {
-                let computed = computed.and_then(Result::ok).unwrap_or_default();
-                let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
-                rule.failure(ty, at, computed.as_str().map(str::trim).filter(is_usable))
-            }
+            computed => computed.and_then(Result::ok).unwrap_or_default(),
         };
-        if forgiven {
-            self.report.warn_plainly(error)
-        } else {
-            self.report.push(|| error)
+        let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
+        let error = || rule.failure(ty, at, computed.as_str().map(str::trim).filter(is_usable));
+        match forgiven {
+            true => self.report.warn_plainly(fmt::from_fn(|f| write!(f, "{}", error()))),
+            false => self.report.push(error),
         }
         ControlFlow::Continue(())
     }
@@ -249,19 +253,13 @@ impl Anchor<'_> {
     }
 }
 
-/// Whether an error ends the run, and its message.
-fn explain(error: &EvalError, label: &str) -> (bool, String) {
+fn explain(error: &EvalError, label: &str) -> String {
     match error {
-        EvalError::OutOfBudget => (true, error.to_string()),
-        EvalError::CostLimit => {
-            (true, format!("'{error}': {NO_FURTHER} due to call cost exceeds limit for rule: {label}"))
-        }
-        EvalError::Failed(why) if why.starts_with("no such overload") => (
-            false,
-            format!(
-                "'{why}': call arguments did not match a supported operator, function or macro signature for rule: {label}"
-            ),
+        EvalError::OutOfBudget => error.to_string(),
+        EvalError::CostLimit => format!("'{error}': {NO_FURTHER} due to call cost exceeds limit for rule: {label}"),
+        EvalError::Failed(why) if why.starts_with("no such overload") => format!(
+            "'{why}': call arguments did not match a supported operator, function or macro signature for rule: {label}"
         ),
-        _ => (false, format!("{error} evaluating rule: {label}")),
+        _ => format!("{error} evaluating rule: {label}"),
     }
 }

@@ -10,9 +10,10 @@ use keelson_object::time::Time;
 use keelson_object::view::View;
 use keelson_object::{Status, Value};
 use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Semaphore;
 
 use crate::seams::{Operation, Review};
-use crate::{Call, Collection};
+use crate::{Call, Collection, Version};
 
 /// An object with more values than this is validated while another thread takes over the requests of this one.
 const MAX_LIGHT_VALUES: usize = 2048;
@@ -50,8 +51,7 @@ impl<'a> Subject<'a> {
         let versions = &self.collection.family.versions;
         let convert = |document: &Value, from: &str, to: &str| {
             let (Some(from), Some(to)) = (versions.named(from), versions.named(to)) else { return Ok(None) };
-            let object = from.resource.behaviour.conform(document).map_err(Status::internal)?.0;
-            Ok(Some((versions.convert_locally(object, from, to).into_value(), to.schema.clone())))
+            Ok(Some((self.convert_for_managers(document, from, to)?.into_value(), to.schema.clone())))
         };
         let scope = match self.owns {
             Ownership::AllBut(paths) => Scope::Except(paths),
@@ -66,6 +66,26 @@ impl<'a> Subject<'a> {
             scope,
             convert: &convert,
         })
+    }
+
+    /// A custom resource is not pruned on the way, since an apply converts it there and back.
+    fn convert_for_managers(&self, document: &Value, from: &Version, to: &Version) -> Result<Object, Status> {
+        /// Each waits on a thread of its own, and the runtime must always have some to spare.
+        static WEBHOOK_CALLS: Semaphore = Semaphore::const_new(128);
+        let versions = &self.collection.family.versions;
+        let conformed = match from.resource.ty {
+            Some(ty) => Object::conform(ty, document),
+            None => Object::conform_metadata(document.as_map().cloned().unwrap_or_default()),
+        };
+        let object = conformed.map_err(Status::internal)?.0;
+        let Some(converter) = versions.converter().filter(|_| can_step_aside()) else {
+            return Ok(versions.convert_locally(object, from, to));
+        };
+        let busy = |_| Status::unavailable("too many writes are waiting for conversion webhooks").retry_after(1);
+        let _permit = WEBHOOK_CALLS.try_acquire().map_err(busy)?;
+        let call = converter.convert(vec![object], &to.resource.api_version);
+        let converted = tokio::task::block_in_place(|| Handle::current().block_on(call))?.pop();
+        converted.ok_or_else(|| Status::internal("the conversion returned nothing"))
     }
 
     /// Records the caller as the manager of what it changes.
@@ -173,11 +193,15 @@ impl<'a> Subject<'a> {
             resource.prepare(target, object, old, &cx);
             resource.validate(target, object, old, &cx)
         };
-        let can_step_aside = || Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread;
         let warnings = if is_heavy && can_step_aside() { tokio::task::block_in_place(judge) } else { judge() }?;
         self.call.warnings.lock().extend(warnings);
         Ok(())
     }
+}
+
+/// Whether the runtime has another thread to hand this one's requests to.
+fn can_step_aside() -> bool {
+    Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread
 }
 
 /// Takes the size of a value from `room`, and tells whether there was enough. 64 bytes of text count as a value.
