@@ -136,3 +136,27 @@ fn accept(original: &Object, converted: &Value, api_version: &str) -> Result<Obj
     object.meta_mut().annotations().copy_from(new.annotations());
     Ok(object)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn convert(metadata: Value) -> Result<Object, String> {
+        let original = value!({"apiVersion": "a/v1", "kind": "K", "metadata": {"name": "n", "finalizers": ["a/f"]}});
+        let original = Object::conform_metadata(original.as_map().unwrap().clone()).unwrap().0;
+        accept(&original, &value!({"apiVersion": "a/v2", "kind": "K", "metadata": metadata}), "a/v2")
+    }
+
+    #[test]
+    fn a_webhook_can_change_only_labels_and_annotations() {
+        let converted = convert(value!({"name": "n", "labels": {"a": "b"}, "generation": 9})).unwrap();
+        assert_eq!(*converted.at("metadata"), value!({"name": "n", "finalizers": ["a/f"], "labels": {"a": "b"}}));
+    }
+
+    #[test]
+    fn another_name_or_a_malformed_label_is_refused() {
+        assert_eq!(convert(value!({"name": "m"})).unwrap_err(), "object: must have the same name: n != m");
+        let refusal = convert(value!({"name": "n", "labels": {"a b": ""}})).unwrap_err();
+        assert!(refusal.starts_with("metadata: metadata.labels: Invalid value"), "{refusal}");
+    }
+}

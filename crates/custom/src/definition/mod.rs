@@ -18,7 +18,7 @@ use keelson_api::apiextensions::v1::{CustomResourceDefinition, CustomResourceDef
 use keelson_kinds::rules::metadata;
 use keelson_kinds::{Context, Deletion, Facet, Ownership, Resource, Strategy};
 use keelson_object::time::Time;
-use keelson_object::view::Report;
+use keelson_object::view::{Report, View};
 use keelson_object::{Text, names as spelling};
 use status::{APPROVAL_ANNOTATION, Approval, Condition};
 
@@ -58,6 +58,8 @@ impl Strategy for Definitions {
             let mut spec = definition.spec();
             let mut conversion = spec.conversion().ensure();
             conversion.webhook().ensure().client_config().ensure().service().ensure().port().default_to(443);
+        } else if webhook.is_zero() {
+            definition.spec().conversion().ensure().webhook().clear();
         }
         if definition.view().status().stored_versions().is_empty() {
             note_stored_version(&mut definition);

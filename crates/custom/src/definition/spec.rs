@@ -136,11 +136,7 @@ fn shown(versions: Versions<'_>) -> String {
             version.deprecation_warning().as_value(),
         )
     };
-    if versions.is_empty() {
-        "null".into()
-    } else {
-        format!("[{}]", versions.iter().map(one).collect::<Vec<_>>().join(","))
-    }
+    format!("[{}]", versions.iter().map(one).collect::<Vec<_>>().join(","))
 }
 
 fn validate_conversion(

@@ -222,3 +222,40 @@ fn non_structural(definition: CustomResourceDefinition<'_>) -> Option<Condition>
         }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use keelson_api::Object;
+    use keelson_api::apiextensions::v1::CUSTOM_RESOURCE_DEFINITION;
+    use keelson_object::value;
+
+    use super::*;
+
+    fn settled(names: Value, status: &Value, other: &Value) -> Value {
+        let document = value!({"spec": {"group": "a.test", "names": names}, "status": status});
+        let mut object = Object::conform(&CUSTOM_RESOURCE_DEFINITION, &document).unwrap().0;
+        settle(&mut object.edit(), [View::of(other)], Time::default());
+        object.at("status").clone()
+    }
+
+    fn reasons(status: &Value) -> Vec<&str> {
+        status.at("conditions").items().iter().map(|condition| condition.at("reason").as_str().unwrap()).collect()
+    }
+
+    #[test]
+    fn a_name_that_another_holds_delays_establishment() {
+        let other = value!({"plural": "kites", "kind": "Kite", "shortNames": ["k"]});
+        let status = settled(value!({"plural": "keels", "kind": "Keel", "shortNames": ["k"]}), &Value::Null, &other);
+        assert_eq!(reasons(&status), ["ShortNamesConflict", "NotAccepted"]);
+        assert_eq!(*status.at("acceptedNames"), value!({"plural": "keels", "kind": "Keel"}));
+    }
+
+    #[test]
+    fn an_established_definition_keeps_its_names_when_new_ones_conflict() {
+        let other = value!({"plural": "kites", "kind": "Kite"});
+        let first = settled(value!({"plural": "keels", "kind": "Keel", "shortNames": ["k"]}), &Value::Null, &other);
+        let second = settled(value!({"plural": "keels", "kind": "Keel", "shortNames": ["kites"]}), &first, &other);
+        assert_eq!(reasons(&second), ["ShortNamesConflict", "InitialNamesAccepted"]);
+        assert_eq!(second.at("acceptedNames"), first.at("acceptedNames"));
+    }
+}
