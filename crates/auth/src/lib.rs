@@ -3,6 +3,7 @@
 pub mod authn;
 pub mod authz;
 mod impersonation;
+mod jwt;
 
 pub use impersonation::impersonate;
 pub use keelson_kinds::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};

@@ -5,22 +5,23 @@
 use futures_util::FutureExt;
 use http::HeaderMap;
 use keelson_auth::authn::{Authentication, BearerTokens, TokenFile, TokenFileError};
-use keelson_auth::authz::{AlwaysAllow, AlwaysDeny, Attributes, Authorization, PublicInfo, Target};
+use keelson_auth::authz::{AlwaysAllow, AlwaysDeny, Attributes, Authorization, Target};
 use keelson_auth::{MASTERS, User};
 use keelson_net::Peer;
+use std::sync::Arc;
 
 fn server(tokens: &[u8], anonymous: bool) -> Result<Authentication, TokenFileError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, tokens).unwrap();
-    let tokens = BearerTokens(vec![Box::new(TokenFile::load(file.path())?)]);
-    Ok(Authentication::new(vec![Box::new(tokens)], anonymous))
+    let tokens = BearerTokens { kinds: vec![Arc::new(TokenFile::load(file.path())?)], audiences: Vec::new() };
+    Ok(Authentication::new(vec![Arc::new(tokens)], anonymous))
 }
 
 /// The user as `name:groups` or `401`, and the headers that are left.
 fn ask(server: &Authentication, headers: &[(&str, &str)]) -> (String, HeaderMap) {
     let mut headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let peer = Peer::new(([127, 0, 0, 1], 1).into(), Vec::new());
-    let user = server.authenticate(&mut headers, &peer).now_or_never().unwrap();
+    let user = server.authenticate(&mut headers, &peer, &Default::default()).now_or_never().unwrap();
     (user.map_or("401".into(), |user| format!("{}:{}", user.name, user.groups.join("+"))), headers)
 }
 
@@ -61,13 +62,12 @@ fn a_bad_line_is_named_without_its_token() {
 }
 
 #[test]
-fn only_masters_get_past_the_public_paths() {
+fn masters_need_no_authorizer() {
     let allowed = |chain: &Authorization, group, verb, path| {
         let attributes = Attributes { user: &User::new("u", [group]), verb, target: Target::Path(path) };
         chain.authorize(&attributes).now_or_never().unwrap().is_allowed()
     };
-    let closed = Authorization::new(vec![Box::new(PublicInfo)]);
-    assert!(allowed(&closed, MASTERS, "post", "/api") && allowed(&closed, "dev", "get", "/readyz"));
-    assert!(!allowed(&closed, "dev", "get", "/api") && !allowed(&closed, "dev", "post", "/readyz"));
+    let closed = Authorization::new(vec![Box::new(AlwaysDeny)]);
+    assert!(allowed(&closed, MASTERS, "post", "/api") && !allowed(&closed, "dev", "get", "/readyz"));
     assert!(allowed(&Authorization::new(vec![Box::new(AlwaysDeny), Box::new(AlwaysAllow)]), "dev", "get", "/api"));
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use keelson_object::Text;
+use keelson_object::{Map, Text, Value, value};
 
 /// The user of a request without credentials.
 pub const ANONYMOUS: &str = "system:anonymous";
@@ -35,6 +35,12 @@ impl User {
     /// Whether the user belongs to `group`.
     pub fn is_in(&self, group: &str) -> bool {
         self.groups.iter().any(|own| own == group)
+    }
+
+    /// The user as a document that fits a UserInfo.
+    pub fn to_user_info(&self) -> Value {
+        let extra: Map = self.extra.iter().map(|(key, values)| (key.clone(), values.clone())).collect();
+        value!({"username": (&self.name), "uid": (&self.uid), "groups": (self.groups.clone()), "extra": extra})
     }
 
     /// The node that this is the kubelet of. The name is empty for a malformed identity, which may do nothing.

@@ -43,6 +43,15 @@ fn read(path: &Path) -> Result<String, PemError> {
     Ok(text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect())
 }
 
+/// The label and the bytes of each block in the file.
+pub fn blocks(path: &Path) -> Result<Vec<(String, Vec<u8>)>, PemError> {
+    let text = read(path)?;
+    Ok(x509_parser::pem::Pem::iter_from_buffer(text.as_bytes())
+        .map_while(Result::ok)
+        .map(|block| (block.label, block.contents))
+        .collect())
+}
+
 /// Every certificate in the file, in order: at least one.
 pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, PemError> {
     CertificateDer::pem_slice_iter(read(path)?.as_bytes())

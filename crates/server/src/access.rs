@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use keelson_auth::authn::{
-    Authentication, Authenticator, BearerTokens, ClientCertificates, TokenAuthenticator, TokenFile,
+    self, Authentication, Authenticator, BearerTokens, BootstrapTokens, ClientCertificates, FrontProxy,
+    ServiceAccounts, TokenFile,
 };
 use keelson_auth::authz::{self, AlwaysAllow, AlwaysDeny, Authorization, Authorizer, NodeAuthorizer, Rbac};
 use keelson_controllers::{AuthenticationInfo, RequestHeaderInfo};
@@ -15,21 +16,43 @@ use keelson_registry::Registry;
 use crate::StartError;
 use crate::config::{self, AuthorizationMode};
 
-/// The authenticators, and the subjects of the authorities whose client certificates the handshake asks for.
-pub(crate) fn authentication(config: &config::Authentication) -> Result<(Authentication, Vec<Vec<u8>>), StartError> {
-    let mut chain = Vec::<Box<dyn Authenticator>>::new();
-    let mut client_authorities = Vec::new();
+/// What authentication is made of.
+pub(crate) struct Authenticators {
+    pub chain: Authentication,
+    pub service_accounts: Arc<ServiceAccounts>,
+    /// The subjects of the authorities whose client certificates the handshake asks for.
+    pub client_authorities: Vec<Vec<u8>>,
+}
+
+/// The authenticators, which from now on also answer token requests and reviews.
+pub(crate) fn authentication(
+    config: &config::Authentication,
+    registry: &Registry,
+) -> Result<Authenticators, StartError> {
+    let (mut chain, mut client_authorities) = (Vec::<Arc<dyn Authenticator>>::new(), Vec::new());
+    let mut trust = |file| {
+        TrustStore::load(file).inspect(|trust| client_authorities.extend(trust.subjects())).map_err(StartError::new)
+    };
+    if let Some(proxy) = &config.front_proxy {
+        chain.push(Arc::new(FrontProxy::new(trust(&proxy.client_ca_file)?, proxy.headers.clone())));
+    }
     if let Some(file) = &config.client_ca_file {
-        let trust = TrustStore::load(file).map_err(StartError::new)?;
-        client_authorities.extend(trust.subjects());
-        chain.push(Box::new(ClientCertificates::new(trust)));
+        chain.push(Arc::new(ClientCertificates::new(trust(file)?)));
     }
-    let mut tokens = Vec::<Box<dyn TokenAuthenticator>>::new();
+    let mut tokens = BearerTokens { kinds: Vec::new(), audiences: config.service_accounts.own_audiences() };
     if let Some(file) = &config.token_file {
-        tokens.push(Box::new(TokenFile::load(file).map_err(StartError::new)?));
+        tokens.kinds.push(Arc::new(TokenFile::load(file).map_err(StartError::new)?));
     }
-    chain.push(Box::new(BearerTokens(tokens)));
-    Ok((Authentication::new(chain, config.anonymous), client_authorities))
+    let service_accounts =
+        ServiceAccounts::install(config.service_accounts.clone(), registry).map_err(StartError::new)?;
+    tokens.kinds.push(service_accounts.clone());
+    if config.bootstrap_tokens {
+        tokens.kinds.push(Arc::new(BootstrapTokens(registry.collection("v1", "secrets").map_err(StartError::new)?)));
+    }
+    let tokens = Arc::new(tokens);
+    authn::serve_reviews(registry, tokens.clone()).map_err(StartError::new)?;
+    chain.push(tokens);
+    Ok(Authenticators { chain: Authentication::new(chain, config.anonymous), service_accounts, client_authorities })
 }
 
 /// The authorizers, which from now on also answer access reviews and judge writes of roles.
@@ -56,12 +79,12 @@ pub(crate) async fn authorization(
 pub(crate) fn published(config: &config::Authentication) -> Result<AuthenticationInfo, StartError> {
     let request_header = |proxy: &config::FrontProxy| {
         let mut lists = vec![
-            ("allowed-names", proxy.allowed_names.clone()),
-            ("username-headers", proxy.username_headers.clone()),
-            ("group-headers", proxy.group_headers.clone()),
-            ("extra-headers-prefix", proxy.extra_header_prefixes.clone()),
+            ("allowed-names", proxy.headers.allowed_names.clone()),
+            ("username-headers", proxy.headers.username.clone()),
+            ("group-headers", proxy.headers.group.clone()),
+            ("extra-headers-prefix", proxy.headers.extra_prefixes.clone()),
         ];
-        lists.extend((!proxy.uid_headers.is_empty()).then(|| ("uid-headers", proxy.uid_headers.clone())));
+        lists.extend((!proxy.headers.uid.is_empty()).then(|| ("uid-headers", proxy.headers.uid.clone())));
         Ok(RequestHeaderInfo { client_ca: certificates_alone(&proxy.client_ca_file)?, lists })
     };
     Ok(AuthenticationInfo {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use keelson_auth::authn::{ProxyHeaders, ServiceAccountOptions};
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
 
@@ -80,7 +81,7 @@ pub struct Authentication {
     /// A proxy that names the user in headers.
     pub front_proxy: Option<FrontProxy>,
     /// Service-account tokens.
-    pub service_accounts: ServiceAccounts,
+    pub service_accounts: ServiceAccountOptions,
 }
 
 /// A proxy that names the user in headers.
@@ -88,29 +89,8 @@ pub struct Authentication {
 pub struct FrontProxy {
     /// The authorities of the proxy's certificate.
     pub client_ca_file: PathBuf,
-    /// The common names that it may have; empty for any.
-    pub allowed_names: Vec<String>,
-    /// Headers for the user's name.
-    pub username_headers: Vec<String>,
-    /// Headers for the user's UID.
-    pub uid_headers: Vec<String>,
-    /// Headers for the groups.
-    pub group_headers: Vec<String>,
-    /// Prefixes of the headers for extras.
-    pub extra_header_prefixes: Vec<String>,
-}
-
-/// Service-account tokens.
-#[derive(Clone, Debug, Default)]
-pub struct ServiceAccounts {
-    /// The accepted issuers. The first is that of new tokens.
-    pub issuers: Vec<String>,
-    /// The audiences that mean this server; empty for the first issuer.
-    pub audiences: Vec<String>,
-    /// Keys that verify tokens.
-    pub key_files: Vec<PathBuf>,
-    /// The key that signs them.
-    pub signing_key_file: Option<PathBuf>,
+    /// Which proxies are believed, and in which headers.
+    pub headers: ProxyHeaders,
 }
 
 /// Who may do what.

@@ -1,14 +1,14 @@
 //! The stages that every request passes, in the order in which they run.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, CONNECTION, HeaderName};
 use http::{HeaderValue, Version};
 use hyper::body::{Body, Incoming};
-use keelson_auth::authn::Authentication;
+use keelson_auth::authn::{Authentication, ServiceAccounts};
 use keelson_auth::authz::Authorization;
 use keelson_controllers::Remotes;
 use keelson_net::Peer;
@@ -28,6 +28,7 @@ pub(crate) struct State {
     pub registry: Registry,
     pub authentication: Authentication,
     pub authorization: Arc<Authorization>,
+    pub service_accounts: Arc<ServiceAccounts>,
     pub documents: Documents,
     pub remotes: Remotes,
     /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
@@ -42,10 +43,14 @@ pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, 
     let audit_id = head.headers.get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
     let info = RequestInfo::parse(&head.method, &head.uri);
     let error_style = Style::for_errors(&head.headers, &info.query);
+    let warning = OnceLock::new();
     // A fault in one request ends that request alone.
-    let outcome = AssertUnwindSafe(stages(state, head, &mut body, info, &peer)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(stages(state, head, &mut body, info, &peer, &warning)).catch_unwind().await;
     let outcome = outcome.unwrap_or_else(|_| Err(Status::internal("the request caused a panic; see the server's log")));
     let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
+    if let Some(warning) = warning.get() {
+        reply::add_warnings(&mut response, &[(*warning).to_owned()]);
+    }
     let headers = response.headers_mut();
     if is_http1 && !body.is_end_stream() && !Box::pin(drain(&mut body)).await {
         headers.insert(CONNECTION, HeaderValue::from_static("close"));
@@ -61,10 +66,11 @@ async fn stages(
     body: &mut Incoming,
     info: RequestInfo,
     peer: &Peer,
+    warning: &OnceLock<&'static str>,
 ) -> Result<Response, Status> {
     let timeout = info.timeout(state.timeouts.request)?;
 
-    let user = state.authentication.authenticate(&mut head.headers, peer).await.map_err(|why| {
+    let user = state.authentication.authenticate(&mut head.headers, peer, warning).await.map_err(|why| {
         tracing::debug!("unable to authenticate the request: {why}");
         Status::unauthorized()
     })?;

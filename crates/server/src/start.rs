@@ -14,7 +14,7 @@ use keelson_object::Quoted;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 use keelson_store::{EmbeddedStore, Limits, Store};
 
-use crate::access;
+use crate::access::{self, Authenticators};
 use crate::components::Components;
 use crate::config::{AuthorizationMode, Config, Storage};
 use crate::endpoints::Documents;
@@ -47,11 +47,6 @@ impl Server {
     pub async fn start(mut config: Config) -> Result<Self, StartError> {
         let profile = profile(&config)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
-        let (authentication, client_authorities) = access::authentication(&config.authentication)?;
-        config.serving.tls.client_authorities = client_authorities;
-        let identity = Identity::load(&config.serving.identity.certificate, &config.serving.identity.key)
-            .map_err(StartError::new)?;
-        let tls = ServerTls::new(identity, &config.serving.tls).map_err(StartError::new)?;
 
         let store = match &config.storage {
             Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
@@ -63,6 +58,13 @@ impl Server {
             store,
             RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
         );
+
+        let Authenticators { chain: authentication, service_accounts, client_authorities } =
+            access::authentication(&config.authentication, &registry)?;
+        config.serving.tls.client_authorities = client_authorities;
+        let identity = Identity::load(&config.serving.identity.certificate, &config.serving.identity.key)
+            .map_err(StartError::new)?;
+        let tls = ServerTls::new(identity, &config.serving.tls).map_err(StartError::new)?;
 
         let advertised = SocketAddr::new(
             config.services.advertise_address.unwrap_or(listener.address().ip()),
@@ -102,7 +104,7 @@ impl Server {
         let documents = Documents::new(advertised);
         let front_proxy = config.authentication.front_proxy.iter();
         let names = front_proxy.flat_map(|proxy| {
-            [&proxy.username_headers, &proxy.uid_headers, &proxy.group_headers, &proxy.extra_header_prefixes]
+            [&proxy.headers.username, &proxy.headers.uid, &proxy.headers.group, &proxy.headers.extra_prefixes]
         });
         let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
         let state = State {
@@ -111,6 +113,7 @@ impl Server {
             identity_headers,
             authentication,
             authorization,
+            service_accounts,
             documents,
             timeouts: config.timeouts,
             stopping: AtomicBool::new(false),

@@ -35,6 +35,8 @@ impl Mask {
     }
 
     fn under(&mut self, key: &str, value: &Value) -> Value {
+        // A scenario may show a field under its dotted path.
+        let key = key.rsplit('.').next().unwrap_or(key);
         match value {
             Value::Map(map) => {
                 let is_list = map.contains_key("items") || map.contains_key("rows");

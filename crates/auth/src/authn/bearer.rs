@@ -1,47 +1,102 @@
 //! Finds a bearer token in a request, and asks each kind of token in turn.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
 use http::{HeaderMap, HeaderValue};
-use keelson_net::Peer;
+use keelson_object::{Quoted, Status, Text};
 
-use super::{Authenticator, Outcome, Unauthorized};
+use super::{Authenticator, Credentials, Outcome, Unauthorized};
+use crate::User;
 
 /// Browsers cannot set headers on a WebSocket, so they offer the token as a subprotocol.
 const PROTOCOL_PREFIX: &[u8] = b"base64url.bearer.authorization.k8s.io.";
 
+/// The holder of a token.
+#[derive(Clone, Debug)]
+pub struct Recognised {
+    /// Who it is.
+    pub user: Arc<User>,
+    /// The audiences that the token is for; `None` if it names none, and so is for this server.
+    pub audiences: Option<Vec<Text>>,
+    /// Something that its user should be told.
+    pub warning: Option<&'static str>,
+}
+
+impl From<Arc<User>> for Recognised {
+    fn from(user: Arc<User>) -> Self {
+        Self { user, audiences: None, warning: None }
+    }
+}
+
+/// What one authenticator makes of a token: `None` if it is not of its kind.
+pub type Recognition = Result<Option<Recognised>, Unauthorized>;
+
 /// Recognises one kind of token.
 pub trait TokenAuthenticator: Send + Sync {
-    /// Judges `token`; `None` if it is not of this kind.
-    fn authenticate<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Outcome>;
+    /// Judges `token`. The caller compares its audiences with `wanted`, which is given for those who must pass it on.
+    fn authenticate<'a>(&'a self, token: &'a str, wanted: &'a [Text]) -> BoxFuture<'a, Recognition>;
 }
 
 /// Authenticates by bearer token. One that no member knows is a bad credential.
-pub struct BearerTokens(pub Vec<Box<dyn TokenAuthenticator>>);
+#[derive(Default)]
+pub struct BearerTokens {
+    /// The kinds of token, in the order in which they are asked.
+    pub kinds: Vec<Arc<dyn TokenAuthenticator>>,
+    /// The audiences that mean this server.
+    pub audiences: Vec<Text>,
+}
+
+impl BearerTokens {
+    /// The holder of a token that is for one of `wanted`, or for this server if that is empty, with those audiences.
+    pub(super) async fn recognise(&self, token: &str, wanted: &[Text]) -> Result<Recognised, Unauthorized> {
+        let wanted = if wanted.is_empty() { &self.audiences } else { wanted };
+        let mut failures = Vec::new();
+        for kind in &self.kinds {
+            let found = match kind.authenticate(token, wanted).await {
+                Ok(Some(found)) => found,
+                Ok(None) => continue,
+                Err(why) => {
+                    failures.push(why);
+                    continue;
+                }
+            };
+            let own = found.audiences.as_ref().unwrap_or(&self.audiences);
+            let shared: Vec<_> = wanted.iter().filter(|audience| own.contains(audience)).cloned().collect();
+            if !shared.is_empty() || wanted.is_empty() {
+                return Ok(Recognised { audiences: Some(shared), ..found });
+            }
+            if found.audiences.is_some() {
+                let [own, wanted] = [own, wanted]
+                    .map(|list| list.iter().map(|one| Quoted(one).to_string()).collect::<Vec<_>>().join(" "));
+                failures.push(Unauthorized(
+                    format!("token audiences [{own}] is invalid for the target audiences [{wanted}]").into(),
+                ));
+            }
+        }
+        Err(Unauthorized(Status::aggregate([invalid()].into_iter().chain(failures)).into()))
+    }
+}
 
 impl Authenticator for BearerTokens {
-    fn authenticate<'a>(&'a self, headers: &'a HeaderMap, _: &'a Peer) -> BoxFuture<'a, Outcome> {
+    fn authenticate<'a>(&'a self, credentials: &'a Credentials<'a>) -> BoxFuture<'a, Outcome> {
         Box::pin(async move {
-            let token = match header_token(headers) {
+            let token = match header_token(credentials.headers) {
                 Some(token) => Cow::Borrowed(str::from_utf8(token).map_err(|_| invalid())?),
-                None => match protocol_token(headers)? {
+                None => match protocol_token(credentials.headers)? {
                     Some(token) => Cow::Owned(token),
                     None => return Ok(None),
                 },
             };
-            let mut failure = invalid();
-            for kind in &self.0 {
-                match kind.authenticate(&token).await {
-                    Ok(None) => {}
-                    Ok(user) => return Ok(user),
-                    Err(error) => failure = error,
-                }
+            let found = self.recognise(&token, &[]).await?;
+            if let Some(warning) = found.warning {
+                credentials.warning.get_or_init(|| warning);
             }
-            Err(failure)
+            Ok(Some(found.user))
         })
     }
 }

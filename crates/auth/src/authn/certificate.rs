@@ -1,22 +1,26 @@
 //! Client certificates: the common name is the user, and the organizations are the groups.
 
 use std::future::ready;
+use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use http::HeaderMap;
 use keelson_net::{Peer, TrustStore, Usage, Verified, unix_now};
 use smol_str::format_smolstr;
 
-use super::{Authenticator, Outcome, Unauthorized};
+use super::{Authenticator, Credentials, Outcome, Unauthorized};
 use crate::User;
 
 const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 
 /// Authenticates by a certificate from a trusted authority.
-pub struct ClientCertificates {
+pub struct ClientCertificates(Chains<Self>);
+
+/// Judges chains against one bundle, once for each connection. `Owner` keeps the memos of two bundles apart.
+pub(super) struct Chains<Owner> {
     trust: Arc<TrustStore>,
+    owner: PhantomData<fn(Owner)>,
 }
 
 /// A connection's outcome, which stands for one bundle and one span of time.
@@ -30,11 +34,25 @@ struct Verdict {
 impl ClientCertificates {
     /// Accepts chains that lead to `trust`.
     pub fn new(trust: TrustStore) -> Self {
-        Self { trust: Arc::new(trust) }
+        Self(Chains::new(trust))
+    }
+}
+
+/// What a connection remembers for one owner.
+type Memo<Owner> = (Option<Verdict>, PhantomData<fn(Owner)>);
+
+impl<Owner: 'static> Chains<Owner> {
+    pub fn new(trust: TrustStore) -> Self {
+        Self { trust: Arc::new(trust), owner: PhantomData }
+    }
+
+    /// The holder of the connection's certificate, if it has one.
+    pub fn holder(&self, peer: &Peer) -> Outcome {
+        if peer.chain().is_empty() { Ok(None) } else { self.judge(peer, unix_now()) }
     }
 
     fn judge(&self, peer: &Peer, now: i64) -> Outcome {
-        peer.memo(|memo: &mut Option<Verdict>| {
+        peer.memo(|(memo, _): &mut Memo<Owner>| {
             memo.take_if(|verdict| !Arc::ptr_eq(&verdict.trust, &self.trust) || !verdict.seconds.contains(&now));
             let verdict = memo.get_or_insert_with(|| {
                 let (seconds, outcome) = match self.trust.verify(peer.chain(), Usage::Client, now) {
@@ -63,8 +81,8 @@ fn user(holder: Verified) -> Outcome {
 }
 
 impl Authenticator for ClientCertificates {
-    fn authenticate<'a>(&'a self, _: &'a HeaderMap, peer: &'a Peer) -> BoxFuture<'a, Outcome> {
-        Box::pin(ready(if peer.chain().is_empty() { Ok(None) } else { self.judge(peer, unix_now()) }))
+    fn authenticate<'a>(&'a self, credentials: &'a Credentials<'a>) -> BoxFuture<'a, Outcome> {
+        Box::pin(ready(self.0.holder(credentials.peer)))
     }
 }
 
@@ -90,15 +108,15 @@ mod tests {
         let certificates = ClientCertificates::new(TrustStore::load(&ca).unwrap());
 
         let now = unix_now();
-        let user = certificates.judge(&peer, now).unwrap().unwrap();
+        let user = certificates.0.judge(&peer, now).unwrap().unwrap();
         assert_eq!(user.name, "carol");
         assert_eq!(user.groups, ["dev", "system:authenticated"]);
         assert_eq!(user.extra[CREDENTIAL_ID][0].len(), "X509SHA256=".len() + 64);
-        assert!(Arc::ptr_eq(&user, &certificates.judge(&peer, now + 60).unwrap().unwrap()));
-        assert!(certificates.judge(&peer, now + 3601).is_err());
+        assert!(Arc::ptr_eq(&user, &certificates.0.judge(&peer, now + 60).unwrap().unwrap()));
+        assert!(certificates.0.judge(&peer, now + 3601).is_err());
 
-        assert!(certificates.judge(&peer, now).is_ok());
+        assert!(certificates.0.judge(&peer, now).is_ok());
         std::fs::write(&ca, Authority::generate("ca", lifetime).unwrap().1.certificate).unwrap();
-        assert!(ClientCertificates::new(TrustStore::load(&ca).unwrap()).judge(&peer, now).is_err());
+        assert!(ClientCertificates::new(TrustStore::load(&ca).unwrap()).0.judge(&peer, now).is_err());
     }
 }

@@ -1,18 +1,26 @@
 //! Authentication: one file per kind of credential, and the chain that tries them in turn.
 
 mod bearer;
+mod bootstrap_token;
 mod certificate;
+mod front_proxy;
+mod reviews;
+mod service_account;
 mod token_file;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use keelson_net::Peer;
 
-pub use bearer::{BearerTokens, TokenAuthenticator};
+pub use bearer::{BearerTokens, Recognised, Recognition, TokenAuthenticator};
+pub use bootstrap_token::BootstrapTokens;
 pub use certificate::ClientCertificates;
+pub use front_proxy::{FrontProxy, ProxyHeaders};
+pub use reviews::serve_reviews;
+pub use service_account::{ServiceAccountOptions, ServiceAccounts};
 pub use token_file::{TokenFile, TokenFileError};
 
 use crate::{ANONYMOUS, UNAUTHENTICATED, User};
@@ -28,18 +36,28 @@ pub type Outcome = Result<Option<Arc<User>>, Unauthorized>;
 /// Recognises one kind of credential.
 pub trait Authenticator: Send + Sync {
     /// Judges the credential, if the request has one.
-    fn authenticate<'a>(&'a self, headers: &'a HeaderMap, peer: &'a Peer) -> BoxFuture<'a, Outcome>;
+    fn authenticate<'a>(&'a self, credentials: &'a Credentials<'a>) -> BoxFuture<'a, Outcome>;
+}
+
+/// What a request brings to prove who it is from.
+pub struct Credentials<'a> {
+    /// Its headers.
+    pub headers: &'a HeaderMap,
+    /// Its connection.
+    pub peer: &'a Peer,
+    /// Where to leave a warning for the client.
+    pub warning: &'a OnceLock<&'static str>,
 }
 
 /// The server's authenticators, in order.
 pub struct Authentication {
-    chain: Vec<Box<dyn Authenticator>>,
+    chain: Vec<Arc<dyn Authenticator>>,
     anonymous: Option<Arc<User>>,
 }
 
 impl Authentication {
     /// With `allow_anonymous`, a request without any credential acts as `system:anonymous`.
-    pub fn new(chain: Vec<Box<dyn Authenticator>>, allow_anonymous: bool) -> Self {
+    pub fn new(chain: Vec<Arc<dyn Authenticator>>, allow_anonymous: bool) -> Self {
         Self { chain, anonymous: allow_anonymous.then(|| Arc::new(User::new(ANONYMOUS, [UNAUTHENTICATED]))) }
     }
 
@@ -47,8 +65,13 @@ impl Authentication {
     /// never makes a request anonymous.
     ///
     /// Tokens are taken out of `headers`, so that nothing further on can log or forward them.
-    pub async fn authenticate(&self, headers: &mut HeaderMap, peer: &Peer) -> Result<Arc<User>, Unauthorized> {
-        let outcome = self.first_user(headers, peer).await;
+    pub async fn authenticate(
+        &self,
+        headers: &mut HeaderMap,
+        peer: &Peer,
+        warning: &OnceLock<&'static str>,
+    ) -> Result<Arc<User>, Unauthorized> {
+        let outcome = self.first_user(&Credentials { headers, peer, warning }).await;
         bearer::remove_tokens(headers);
         match outcome? {
             Some(user) if user.lacks_authenticated_group() => Ok(Arc::new(Arc::unwrap_or_clone(user).authenticated())),
@@ -57,10 +80,10 @@ impl Authentication {
         }
     }
 
-    async fn first_user(&self, headers: &HeaderMap, peer: &Peer) -> Outcome {
+    async fn first_user(&self, credentials: &Credentials<'_>) -> Outcome {
         let mut outcome = Ok(None);
         for authenticator in &self.chain {
-            match authenticator.authenticate(headers, peer).await {
+            match authenticator.authenticate(credentials).await {
                 Ok(Some(user)) => return Ok(Some(user)),
                 other => outcome = outcome.and(other),
             }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::{Outcome, TokenAuthenticator};
+use super::{Recognised, Recognition, TokenAuthenticator};
 use crate::User;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -107,7 +107,7 @@ fn fields(mut line: &str) -> Option<Vec<String>> {
 }
 
 impl TokenAuthenticator for TokenFile {
-    fn authenticate<'a>(&'a self, token: &'a str) -> BoxFuture<'a, Outcome> {
-        Box::pin(ready(Ok(self.users.get(token).cloned())))
+    fn authenticate<'a>(&'a self, token: &'a str, _: &'a [keelson_object::Text]) -> BoxFuture<'a, Recognition> {
+        Box::pin(ready(Ok(self.users.get(token).cloned().map(Recognised::from))))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use keelson_net::{ListenOptions, TlsOptions, TlsVersion};
 use keelson_server::config::{
     Admission, Authentication, Authorization, AuthorizationMode, CertificateFiles, Cidr, Config, FrontProxy, Outbound,
-    ServiceAccounts, Services, Serving, Storage, Timeouts,
+    ProxyHeaders, ServiceAccountOptions, Services, Serving, Storage, Timeouts,
 };
 
 use super::Flags;
@@ -132,17 +132,23 @@ impl Flags {
             bootstrap_tokens: self.is_on("enable-bootstrap-token-auth"),
             front_proxy: self.path("requestheader-client-ca-file").map(|client_ca_file| FrontProxy {
                 client_ca_file,
-                allowed_names: self.list("requestheader-allowed-names"),
-                username_headers: self.list("requestheader-username-headers"),
-                uid_headers: self.list("requestheader-uid-headers"),
-                group_headers: self.list("requestheader-group-headers"),
-                extra_header_prefixes: self.list("requestheader-extra-headers-prefix"),
+                headers: ProxyHeaders {
+                    allowed_names: self.list("requestheader-allowed-names"),
+                    username: self.list("requestheader-username-headers"),
+                    uid: self.list("requestheader-uid-headers"),
+                    group: self.list("requestheader-group-headers"),
+                    extra_prefixes: self.list("requestheader-extra-headers-prefix"),
+                },
             }),
-            service_accounts: ServiceAccounts {
+            service_accounts: ServiceAccountOptions {
                 issuers: self.list("service-account-issuer"),
                 audiences: self.list("api-audiences"),
                 key_files: self.list("service-account-key-file").into_iter().map(PathBuf::from).collect(),
                 signing_key_file: self.path("service-account-signing-key-file"),
+                max_lifetime: Some(self.duration("service-account-max-token-expiration")).filter(|max| !max.is_zero()),
+                extend_lifetime: self.is_on("service-account-extend-token-expiration"),
+                skip_lookup: !self.is_on("service-account-lookup"),
+                jwks_uri: self.text("service-account-jwks-uri"),
             },
         }
     }

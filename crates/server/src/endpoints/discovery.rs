@@ -38,7 +38,7 @@ const OTHER_PATHS: [&str; 10] = [
 ];
 
 pub(crate) struct Documents {
-    advertised: SocketAddr,
+    pub(super) advertised: SocketAddr,
     current: ArcSwapOption<Edition>,
 }
 

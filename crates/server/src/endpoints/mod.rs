@@ -2,6 +2,7 @@
 
 mod discovery;
 mod health;
+mod issuer;
 mod openapi;
 mod version;
 
@@ -21,6 +22,9 @@ pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, 
     let response = match parts[..] {
         [probe @ ("healthz" | "livez" | "readyz"), ref check @ ..] => {
             health::probe(state, probe, check, &request.info.query).await
+        }
+        [".well-known", "openid-configuration"] | ["openid", "v1", "jwks"] => {
+            issuer::describe(state, parts[0] == "openid")
         }
         ["version"] => version::version(state.registry.profile()),
         [""] | ["api" | "apis", ..] => {
