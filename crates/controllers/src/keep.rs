@@ -11,8 +11,8 @@ use keelson_registry::{Call, Collection, Edit, Entry, Registry};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LAST_RETRY: Duration = Duration::from_secs(30);
+pub(crate) const FIRST_RETRY: Duration = Duration::from_millis(50);
+pub(crate) const LAST_RETRY: Duration = Duration::from_secs(30);
 
 /// Objects whose change makes a controller run.
 #[derive(Clone, Copy)]

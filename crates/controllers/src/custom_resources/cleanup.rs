@@ -1,7 +1,6 @@
 //! Deletes the objects of a definition that is terminating, and then lets the definition go.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use keelson_api::Object;
 use keelson_api::apiextensions::v1::CustomResourceDefinitionMut;
@@ -14,8 +13,7 @@ use keelson_registry::{Call, Collection, Edit, Entry, Filter, ListOptions};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LAST_RETRY: Duration = Duration::from_secs(30);
+use crate::keep::{FIRST_RETRY, LAST_RETRY};
 
 /// A cleanup that is under way. Dropping this stops it.
 pub(super) struct Cleanup(AbortHandle);

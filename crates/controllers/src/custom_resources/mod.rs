@@ -22,6 +22,7 @@ use keelson_registry::seams::{Converter, Observer};
 use keelson_registry::{Call, Collection, Definition, Edit, Entry, Registry, Version};
 use parking_lot::Mutex;
 
+use crate::keep::{FIRST_RETRY, LAST_RETRY};
 use crate::{Controller, Watched};
 
 const DEFINITIONS: Watched =
@@ -33,6 +34,8 @@ pub(crate) struct CustomResources {
     definitions: Collection,
     changes: Arc<Changes>,
     groups: Mutex<HashMap<Text, Group>>,
+    /// How long to wait before trying again, while a status cannot be written.
+    pause: Mutex<Option<Duration>>,
 }
 
 /// The latest state of each definition that is yet to be looked at, by its name. `None` means that it is gone.
@@ -88,7 +91,7 @@ impl CustomResources {
         let definitions = registry.collection(DEFINITIONS.api_version, DEFINITIONS.plural)?;
         let changes = Arc::new(Changes::default());
         definitions.observe(changes.clone()).await?;
-        Ok(Self { definitions, changes, groups: Mutex::default() })
+        Ok(Self { definitions, changes, groups: Mutex::default(), pause: Mutex::default() })
     }
 
     /// Brings what is served in line with the changes. Returns the statuses to write.
@@ -117,7 +120,8 @@ impl CustomResources {
         writes
     }
 
-    async fn write_status(&self, Settled { entry, status }: Settled) -> Result<(), Status> {
+    /// Tells whether that is done with. If not, the definition is looked at again.
+    async fn write_status(&self, Settled { entry, status }: Settled) -> bool {
         let change = |object: &mut Object| {
             if object.meta().resource_version() != entry.revision().to_string().as_str() {
                 return Err(Status::conflict(self.definitions.resource().name(), entry.name(), "it has changed"));
@@ -127,10 +131,11 @@ impl CustomResources {
         };
         match self.definitions.update(&Call::internal("", entry.name()).through("status"), Edit::With(&change)).await {
             // A later state is on its way here in any case.
-            Ok(_) | Err(Status { code: 404 | 409, .. }) => Ok(()),
+            Ok(_) | Err(Status { code: 404 | 409, .. }) => true,
             Err(status) => {
+                tracing::warn!("cannot write the status of {}: {status}", entry.name());
                 self.retry(entry.name());
-                Err(status)
+                false
             }
         }
     }
@@ -159,7 +164,10 @@ impl Controller for CustomResources {
         Box::pin(async move {
             let writes: Vec<_> = self.apply(registry).into_iter().map(|settled| self.write_status(settled)).collect();
             let outcomes: Vec<_> = stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect().await;
-            outcomes.into_iter().collect::<Result<(), _>>().map(|()| None)
+            // An error would pause this controller, and one definition's trouble must not hold up the others.
+            let mut pause = self.pause.lock();
+            *pause = outcomes.contains(&false).then(|| pause.map_or(FIRST_RETRY, |last| LAST_RETRY.min(last * 2)));
+            Ok(*pause)
         })
     }
 }

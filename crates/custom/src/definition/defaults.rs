@@ -6,15 +6,20 @@ use keelson_object::view::{Located, Report, View};
 use keelson_object::{FieldError, Map, Status, Value, value};
 
 use crate::schema::rules::{OBJECT_BUDGET, Run};
-use crate::schema::{Node, Pruning, RESOURCE_FIELDS, inner};
+use crate::schema::{Node, Pruning, RESOURCE_FIELDS, Reading, inner};
 use crate::trail::Trail;
 
 pub fn validate(root: JSONSchemaProps<'_>, minor: u8, report: &mut Report) {
-    Walk { minor, budget: Budget::new(OBJECT_BUDGET), report }.schema(root, None, true, &[]);
+    Walk { reading: Reading { minor, is_for_defaults: true }, budget: Budget::new(OBJECT_BUDGET), report }.schema(
+        root,
+        None,
+        true,
+        &[],
+    );
 }
 
 struct Walk<'r> {
-    minor: u8,
+    reading: Reading,
     budget: Budget,
     report: &'r mut Report,
 }
@@ -30,7 +35,7 @@ impl Walk<'_> {
         in_metadata: &[Option<&'a str>],
     ) {
         // Only the parts with a default are compiled, and each once.
-        let own = (node.is_none() && schema.default().is_set()).then(|| Node::new(schema, is_root, self.minor));
+        let own = (node.is_none() && schema.default().is_set()).then(|| Node::new(schema, is_root, self.reading));
         let node = node.or(own.as_ref());
         if let Some((node, default)) = node.zip(schema.default().some()) {
             self.default(node, default.as_value(), in_metadata, &Trail::At(default.place()));

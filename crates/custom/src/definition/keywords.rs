@@ -78,6 +78,9 @@ impl Walk<'_, '_> {
         let is_resource = own.is_root || schema.x_kubernetes_embedded_resource().get();
         for (name, property) in schema.properties().iter() {
             let mut position = Position { shape: own.shape.and_then(|shape| shape.property(name)), ..element };
+            if !matches!(schema.x_kubernetes_map_type().get(), None | Some("atomic" | "granular")) {
+                position.unkeyed_list = own.unkeyed_list.or(Some(schema.place()));
+            }
             if let Some(at) = RESOURCE_FIELDS.iter().position(|field| is_resource && *field == name) {
                 let barred = ["in top-level apiVersion", "in top-level kind", "in top-level metadata"][at];
                 position.is_in_metadata = true;

@@ -19,11 +19,14 @@ use keelson_kinds::rules::metadata;
 use keelson_kinds::{Context, Deletion, Facet, Ownership, Resource, Strategy};
 use keelson_object::time::Time;
 use keelson_object::view::{Report, View};
-use keelson_object::{Text, names as spelling};
+use keelson_object::{MAX_DEPTH, Text, names as spelling};
 use status::{APPROVAL_ANNOTATION, Approval, Condition};
 
 /// Held until the objects of a deleted definition are gone.
 pub const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+
+/// In levels of JSON. Protobuf counts each schema twice, and what is stored must be readable again.
+const MAX_SCHEMA_DEPTH: usize = MAX_DEPTH / 2 - 20;
 
 /// The resource `customresourcedefinitions`.
 pub fn resource() -> Resource {
@@ -80,6 +83,10 @@ impl Strategy for Definitions {
         cx: &Context<'_>,
         report: &mut Report,
     ) {
+        let versions = definition.spec().versions();
+        if versions.as_value().nests_deeper_than(MAX_SCHEMA_DEPTH) {
+            return report.forbidden(versions, format_args!("may not nest deeper than {MAX_SCHEMA_DEPTH} levels"));
+        }
         match old {
             None => validate_name(definition, report),
             Some(old) => metadata::validate_update(definition.metadata(), old.metadata(), report),
@@ -188,5 +195,30 @@ impl Facet for Status {
     ) {
         metadata::validate_update(definition.metadata(), old.metadata(), report);
         names::validate(definition.status().accepted_names(), report);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use keelson_api::Object;
+    use keelson_api::apiextensions::v1::CUSTOM_RESOURCE_DEFINITION;
+    use keelson_object::protobuf::{Origin, encode};
+    use keelson_object::value;
+
+    use super::*;
+
+    #[test]
+    fn the_deepest_schema_that_is_allowed_can_be_read_back() {
+        let read_back = || {
+            let schema = (4..MAX_SCHEMA_DEPTH).fold(value!({}), |inner, _| value!({"items": inner}));
+            let versions = value!([{"schema": {"openAPIV3Schema": schema}}]);
+            assert!(versions.nests_deeper_than(MAX_SCHEMA_DEPTH - 1) && !versions.nests_deeper_than(MAX_SCHEMA_DEPTH));
+            let object =
+                Object::conform(&CUSTOM_RESOURCE_DEFINITION, &value!({"spec": {"versions": versions}})).unwrap().0;
+            let mut message = Vec::new();
+            encode(&mut message, &CUSTOM_RESOURCE_DEFINITION, &object);
+            assert!(Object::decode(&CUSTOM_RESOURCE_DEFINITION, &message, Origin::Own).unwrap() == object);
+        };
+        std::thread::Builder::new().stack_size(16 << 20).spawn(read_back).unwrap().join().unwrap();
     }
 }

@@ -30,6 +30,15 @@ use crate::trail::Trail;
 /// The fields that a resource has whatever its schema says.
 pub const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 
+/// How a schema is understood.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    /// The minor version of Kubernetes.
+    pub minor: u8,
+    /// The reference checks defaults by `type` and `format` just as they are written.
+    pub is_for_defaults: bool,
+}
+
 /// The schema of a value.
 #[derive(Default)]
 pub struct Node {
@@ -61,6 +70,8 @@ enum Type {
     Boolean,
     Integer,
     IntOrString,
+    /// No value has it.
+    Misspelt,
     Number,
     Object,
     String,
@@ -134,9 +145,13 @@ impl Type {
         (Self::String, "string"),
     ];
 
-    fn of(schema: JSONSchemaProps<'_>) -> Self {
-        let named = Self::NAMES.iter().find(|(_, name)| schema.type_() == *name).map(|found| found.0);
-        if schema.x_kubernetes_int_or_string().get() { Self::IntOrString } else { named.unwrap_or_default() }
+    fn of(schema: JSONSchemaProps<'_>, reading: Reading) -> Self {
+        match Self::NAMES.iter().find(|(_, name)| schema.type_() == *name) {
+            _ if schema.x_kubernetes_int_or_string().get() && !reading.is_for_defaults => Self::IntOrString,
+            Some((ty, _)) => *ty,
+            None if reading.is_for_defaults && !schema.type_().is_empty() => Self::Misspelt,
+            None => Self::Any,
+        }
     }
 
     fn name(self) -> &'static str {
@@ -150,24 +165,24 @@ impl Node {
         static SCHEMAS: Shared<Node> = Shared::new();
         let mut source = vec![minor];
         json::write(&mut source, schema.as_value());
-        SCHEMAS.get_or_build(&source, || Self::new(schema, true, minor))
+        SCHEMAS.get_or_build(&source, || Self::new(schema, true, Reading { minor, is_for_defaults: false }))
     }
 
     /// The schema of a whole resource, or of a part of one.
-    pub fn new(schema: JSONSchemaProps<'_>, is_root: bool, minor: u8) -> Self {
-        Self::build(schema, rules::shape(schema, is_root, None).as_ref(), minor)
+    pub fn new(schema: JSONSchemaProps<'_>, is_root: bool, reading: Reading) -> Self {
+        Self::build(schema, rules::shape(schema, is_root, None).as_ref(), reading)
     }
 
-    fn build(schema: JSONSchemaProps<'_>, shape: Option<&Shape>, minor: u8) -> Self {
+    fn build(schema: JSONSchemaProps<'_>, shape: Option<&Shape>, reading: Reading) -> Self {
         let child = |child, inherited: Option<&Shape>| {
-            Self::build(child, rules::shape(child, false, inherited).as_ref(), minor)
+            Self::build(child, rules::shape(child, false, inherited).as_ref(), reading)
         };
         let element = |schema| Box::new(child(schema, shape.and_then(Shape::element)));
         let property =
             |(name, schema): (&str, _)| (name.into(), child(schema, shape.and_then(|shape| shape.property(name))));
-        let rule = |rule| Rule::new(rule, schema, shape.cloned(), minor);
+        let rule = |rule| Rule::new(rule, schema, shape.cloned(), reading.minor);
         let mut node = Self {
-            ty: Type::of(schema),
+            ty: Type::of(schema, reading),
             nullable: schema.nullable().get(),
             keeps_unknown: schema.x_kubernetes_preserve_unknown_fields().is_true(),
             is_embedded: schema.x_kubernetes_embedded_resource().get(),
@@ -196,7 +211,7 @@ impl Node {
                 _ => Listing::Atomic,
             },
             required: schema.required().iter().map(Text::from).collect(),
-            limits: Limits::of(schema, minor),
+            limits: Limits::of(schema, reading),
             rules: schema.x_kubernetes_validations().iter().map(rule).collect(),
             holds: Holds::default(),
         };
@@ -285,15 +300,16 @@ impl Limits {
         "pattern",
     ];
 
-    fn of(schema: JSONSchemaProps<'_>, minor: u8) -> Option<Box<Self>> {
+    fn of(schema: JSONSchemaProps<'_>, reading: Reading) -> Option<Box<Self>> {
         static PATTERNS: Shared<Pattern> = Shared::new();
         schema.as_value().as_map()?.keys().find(|keyword| Self::KEYWORDS.contains(&keyword.as_str()))?;
-        let node = |schema: JSONSchemaProps<'_>| Node::build(schema, None, minor);
+        let node = |schema: JSONSchemaProps<'_>| Node::build(schema, None, reading);
         let nodes = |schemas: Seq<'_, JSONSchemaProps<'_>>| schemas.iter().map(node).collect();
         let (format, source) = (schema.format(), schema.pattern());
+        let unchecked = (reading.is_for_defaults && !format.is_empty()).then_some((|_| true) as Format);
         let pattern = || Pattern { source: source.into(), regex: OnceLock::new() };
         Some(Box::new(Self {
-            format: formats::checker(&format, minor.into()).map(|check| (format.into(), check)),
+            format: formats::checker(&format, reading.minor.into()).or(unchecked).map(|check| (format.into(), check)),
             pattern: (!source.is_empty()).then(|| PATTERNS.get_or_build(source.as_bytes(), pattern)),
             choices: schema.enum_().as_value().clone(),
             minimum: schema.minimum().get().map(|bound| (bound, schema.exclusive_minimum().get())),

@@ -16,6 +16,7 @@ impl Node {
         match self.ty {
             Type::Any | Type::IntOrString if self.properties.is_empty() => Schema::deduced(),
             Type::Any | Type::IntOrString | Type::Object => self.owned_object(is_open, self.is_embedded),
+            Type::Misspelt => Schema::deduced(),
             Type::Boolean => Schema::scalar(Scalar::Bool),
             Type::Integer | Type::Number => Schema::scalar(Scalar::Number),
             Type::String => match self.limits.as_ref().and_then(|limits| limits.format.as_ref()) {

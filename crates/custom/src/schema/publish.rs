@@ -9,7 +9,16 @@ use super::inner;
 
 /// The alternatives by which plain OpenAPI says `x-kubernetes-int-or-string`.
 pub fn is_int_or_string(any_of: &Value) -> bool {
-    any_of.items().len() == 2 && *any_of == int_or_string()
+    let is_only = |schema: &Value, ty: &str| {
+        let mut keywords = schema.as_map().into_iter().flat_map(Map::keys);
+        schema.at("type").as_str() == Some(ty) && keywords.all(|keyword| keyword == "type" || is_aside(keyword))
+    };
+    matches!(any_of.items(), [first, second] if is_only(first, "integer") && is_only(second, "string"))
+}
+
+/// Whether a keyword is accepted and then ignored.
+fn is_aside(keyword: &str) -> bool {
+    matches!(keyword, "example" | "externalDocs")
 }
 
 fn int_or_string() -> Value {
@@ -19,10 +28,8 @@ fn int_or_string() -> Value {
 /// The schema in a dialect. What v2 cannot say is left out, so that no client refuses an object that is valid.
 pub fn published(schema: JSONSchemaProps<'_>, dialect: Dialect) -> Map {
     let keywords = schema.as_value().as_map().into_iter().flatten();
-    let mut out: Map = keywords
-        .filter(|(keyword, _)| !matches!(keyword.as_str(), "example" | "externalDocs"))
-        .map(|(keyword, value)| (keyword.clone(), value))
-        .collect();
+    let mut out: Map =
+        keywords.filter(|(keyword, _)| !is_aside(keyword)).map(|(keyword, value)| (keyword.clone(), value)).collect();
     if !schema.properties().is_empty() {
         let properties = schema.properties().iter().map(|(name, property)| (name, published(property, dialect)));
         out.insert("properties", properties.collect::<Map>());

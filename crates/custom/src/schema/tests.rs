@@ -3,7 +3,7 @@ use keelson_api::apiextensions::v1::JSON_SCHEMA_PROPS;
 use keelson_object::view::Report;
 use keelson_object::{Value, json, value};
 
-use super::{Malformed, Node, Pruning};
+use super::{Malformed, Node, Pruning, Reading};
 use crate::trail::Trail;
 
 /// The schema of a resource with these properties.
@@ -11,7 +11,7 @@ fn schema(properties: Value) -> Node {
     let (schema, unknown) =
         Object::conform(&JSON_SCHEMA_PROPS, &value!({"type": "object", "properties": properties})).unwrap();
     assert_eq!(unknown, [""; 0]);
-    Node::new(schema.view(), true, 34)
+    Node::new(schema.view(), true, Reading { minor: 34, is_for_defaults: false })
 }
 
 fn prune(schema: &Node, document: &Value, malformed: Malformed) -> (Value, Pruning) {

@@ -41,7 +41,10 @@ pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incomi
         return if built_in { Err(Status::no_route()) } else { Ok(reply::no_such_page()) };
     };
     let resource = collection.resource();
-    let (deprecation, verb) = (resource.deprecation.clone(), verb(&collection, &request, path)?);
+    let (deprecation, verb) = match verb(&collection, &request, path) {
+        Err(status) if resource.ty.is_none() && status == Status::no_route() => return Ok(reply::no_such_page()),
+        verb => (resource.deprecation.clone(), verb?),
+    };
     let streams = matches!(verb, Verb::List | Verb::Watch) && resource.verbs.contains(&Verb::Watch);
     let offer = Offer { protobuf: collection.body_of(&path.subresource).ty.is_some(), projections: true, streams };
     let style = Style::negotiate(&request.head.headers, &request.info.query, offer)?;
