@@ -105,6 +105,7 @@ fn verb(collection: &Collection, request: &Request, path: &ResourcePath) -> Resu
     match (fits_path, verbs.contains(&verb)) {
         (true, true) => Ok(verb),
         (true, false) if verb == Verb::Watch && verbs.contains(&Verb::List) => Ok(verb),
+        _ if resource.ty.is_none() && !placed => Err(Status::no_route()),
         _ if resource.ty.is_none() && !named && matches!(verb, Verb::Update | Verb::Patch) => {
             Err(Status::bad_request("Name parameter required."))
         }
