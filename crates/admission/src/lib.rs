@@ -1,14 +1,41 @@
 //! Admission: the plugins that may change or refuse a write, one file each, and the order in which they run.
 
+mod consult;
+mod default_ingress_class;
+mod default_storage_class;
+mod default_toleration_seconds;
+mod limit_ranger;
 mod namespace_lifecycle;
+mod persistent_volume_claim_resize;
+mod priority;
+mod runtime_class;
+mod service_account;
+mod storage_object_in_use_protection;
+mod taint_nodes_by_condition;
+mod tolerations;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use keelson_api::Object;
+use keelson_auth::authz::Authorization;
 use keelson_object::Status;
 use keelson_registry::Registry;
-use keelson_registry::seams::{Admission, Review};
+use keelson_registry::seams::{Admission, Operation, Review};
+
+/// What nearly every plugin needs.
+mod prelude {
+    pub(crate) use keelson_api::Object;
+    pub(crate) use keelson_object::view::View;
+    pub(crate) use keelson_object::{Quoted, Status, Text, Value, value};
+    pub(crate) use keelson_registry::Collection;
+    pub(crate) use keelson_registry::seams::{Operation, Review};
+
+    pub(crate) use crate::{
+        Built, Plugin, Surroundings, Verdict, consult, creates, forbidden, is_about, ready, writes,
+    };
+}
 
 /// The outcome of one plugin's look at a write.
 type Verdict<'a> = BoxFuture<'a, Result<(), Status>>;
@@ -33,17 +60,62 @@ trait Plugin: Send + Sync {
 pub struct Surroundings {
     /// The objects that they consult.
     pub registry: Registry,
+    /// Decides on the rights that some of them ask for.
+    pub authorization: Arc<Authorization>,
+    /// What the flags say.
+    pub options: Options,
 }
 
-type Build = fn(&Surroundings) -> Result<Box<dyn Plugin>, Status>;
+/// Which plugins run, and their settings.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Plugins to add to the default ones.
+    pub enable: Vec<String>,
+    /// Default plugins to leave out.
+    pub disable: Vec<String>,
+    /// An AdmissionConfiguration.
+    pub config_file: Option<PathBuf>,
+    /// How long a pod that does not say stays on a node that is not ready.
+    pub not_ready_toleration_seconds: i64,
+    /// How long a pod that does not say stays on a node that is unreachable.
+    pub unreachable_toleration_seconds: i64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            enable: Vec::new(),
+            disable: Vec::new(),
+            config_file: None,
+            not_ready_toleration_seconds: 300,
+            unreachable_toleration_seconds: 300,
+        }
+    }
+}
+
+type Built = Result<Box<dyn Plugin>, Status>;
+type Build = fn(&Surroundings) -> Built;
 
 /// The plugins in the order in which they run: the name, whether it is on by default, and how to build it.
-const PLUGINS: &[(&str, bool, Build)] = &[("NamespaceLifecycle", true, namespace_lifecycle::build)];
+const PLUGINS: &[(&str, bool, Build)] = &[
+    ("NamespaceLifecycle", true, namespace_lifecycle::build),
+    ("LimitRanger", true, limit_ranger::build),
+    ("ServiceAccount", true, service_account::build),
+    ("TaintNodesByCondition", true, taint_nodes_by_condition::build),
+    ("Priority", true, priority::build),
+    ("DefaultTolerationSeconds", true, default_toleration_seconds::build),
+    ("DefaultStorageClass", true, default_storage_class::build),
+    ("StorageObjectInUseProtection", true, storage_object_in_use_protection::build),
+    ("PersistentVolumeClaimResize", true, persistent_volume_claim_resize::build),
+    ("RuntimeClass", true, runtime_class::build),
+    ("DefaultIngressClass", true, default_ingress_class::build),
+];
 
 struct Chain(Vec<Box<dyn Plugin>>);
 
-/// Makes the registry admit writes through the default plugins and `enable`, less `disable`.
-pub fn install(surroundings: &Surroundings, enable: &[String], disable: &[String]) -> Result<(), Status> {
+/// Makes the registry admit writes through the plugins that the options choose.
+pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
+    let Options { enable, disable, .. } = &surroundings.options;
     let named = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
     let chosen = PLUGINS.iter().filter(|(name, default, _)| (*default || named(enable, name)) && !named(disable, name));
     let chain = Chain(chosen.map(|(_, _, build)| build(surroundings)).collect::<Result<_, _>>()?);
@@ -80,4 +152,30 @@ fn forbidden(review: &Review<'_>, object: Option<&Object>, why: impl std::fmt::D
     let prefix = object.map_or("", |object| object.meta().generate_name().get());
     let name = [review.name, prefix].into_iter().find(|name| !name.is_empty()).unwrap_or("Unknown");
     Status::forbidden(review.collection.resource().name(), name, why)
+}
+
+/// A verdict that needs no waiting.
+fn ready<'a>(outcome: Result<(), Status>) -> Verdict<'a> {
+    Box::pin(std::future::ready(outcome))
+}
+
+/// Whether the URL names a resource, given as `pods` or `ingresses.networking.k8s.io`, or a subresource of it.
+fn is_about(review: &Review<'_>, resource: &str) -> bool {
+    let own = review.collection.resource();
+    let rest = resource.strip_prefix(own.plural.as_str());
+    rest.is_some_and(
+        |rest| if own.group.is_empty() { rest.is_empty() } else { rest.strip_prefix('.') == Some(&own.group) },
+    )
+}
+
+/// Whether it creates an object of a resource.
+fn creates(review: &Review<'_>, resource: &str) -> bool {
+    review.operation == Operation::Create && writes(review, resource)
+}
+
+/// Whether it creates or updates an object of a resource, other than through a subresource.
+fn writes(review: &Review<'_>, resource: &str) -> bool {
+    matches!(review.operation, Operation::Create | Operation::Update)
+        && review.call.subresource.is_empty()
+        && is_about(review, resource)
 }

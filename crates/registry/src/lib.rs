@@ -27,4 +27,4 @@ pub use registry::{Catalog, Registry, RegistryOptions};
 pub use services::{ServiceAllocator, ServiceRanges};
 pub use watch::{EventKind, Notice, Watch, WatchOptions, WatchStart};
 pub use webhook::{Webhook, WebhookError};
-pub use write::{Deleted, Edit, Patch, PatchKind, Written, new_uid};
+pub use write::{Deleted, Edit, Patch, PatchKind, Written, generated_name, new_uid};

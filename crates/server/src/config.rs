@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use keelson_admission::Options as Admission;
 pub use keelson_auth::authn::{ProxyHeaders, ServiceAccountOptions};
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
@@ -20,7 +21,7 @@ pub struct Config {
     pub authentication: Authentication,
     /// Who may do what.
     pub authorization: Authorization,
-    /// Changes to the default set of admission plugins.
+    /// Which admission plugins run, and their settings.
     pub admission: Admission,
     /// Addresses and ports for Services.
     pub services: Services,
@@ -111,15 +112,6 @@ pub enum AuthorizationMode {
     Node,
     /// Roles and bindings.
     Rbac,
-}
-
-/// Changes to the default set of admission plugins.
-#[derive(Clone, Debug, Default)]
-pub struct Admission {
-    /// Plugins to add.
-    pub enable: Vec<String>,
-    /// Plugins to leave out.
-    pub disable: Vec<String>,
 }
 
 /// Addresses and ports for Services.

@@ -72,9 +72,12 @@ impl Server {
         );
         let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
         let authorization = access::authorization(&config.authorization, &registry).await.map_err(failed)?;
-        let surroundings = Surroundings { registry: registry.clone() };
-        keelson_admission::install(&surroundings, &config.admission.enable, &config.admission.disable)
-            .map_err(StartError::new)?;
+        let surroundings = Surroundings {
+            registry: registry.clone(),
+            authorization: authorization.clone(),
+            options: config.admission.clone(),
+        };
+        keelson_admission::install(&surroundings).map_err(StartError::new)?;
         registry
             .collection("v1", "componentstatuses")
             .map_err(failed)?

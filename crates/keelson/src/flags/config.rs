@@ -166,7 +166,7 @@ impl Flags {
             _ if is_among(OPTIONAL_PLUGINS, plugin) => Err("this keelson does not have that plugin, so remove it"),
             _ => known(plugin),
         });
-        Admission { enable, disable }
+        Admission { enable, disable, ..Admission::default() }
     }
 
     fn services(&mut self) -> Services {

@@ -20,7 +20,7 @@ pub use difference::difference;
 use keelson_object::view::{Amount, Dict, Editor, Int, Report, Seq, Str, View};
 use keelson_object::{Map, Value, names};
 pub use node_labels::{current_node_label, node_label_advice, warn_node_label};
-pub use pem::holds_certificate;
+pub use pem::{RequestSubject, holds_certificate, request_subject};
 pub use selector::{
     Leniency, label_selector, label_selector_with, labels_as_selector, print_labels, print_selector, selector_operator,
     selector_requirement, to_selector,

@@ -91,6 +91,25 @@ pub fn holds_certificate(pem: &[u8]) -> bool {
         .any(|block| block.label == "CERTIFICATE" && x509_parser::parse_x509_certificate(&block.der).is_ok())
 }
 
+/// Whom a request for a certificate names.
+pub struct RequestSubject {
+    /// The common name; the last, if there are several.
+    pub common_name: String,
+    /// The organizations.
+    pub organizations: Vec<String>,
+}
+
+/// The subject of a PKCS#10 request, unless some of it cannot be read.
+pub fn request_subject(pem: &[u8]) -> Option<RequestSubject> {
+    let block = blocks(pem).into_iter().next().filter(|block| block.label == "CERTIFICATE REQUEST")?;
+    let subject = X509CertificationRequest::from_der(&block.der).ok()?.1.certification_request_info.subject;
+    let text = |attribute: &x509_parser::x509::AttributeTypeAndValue<'_>| attribute.as_str().ok().map(str::to_owned);
+    Some(RequestSubject {
+        common_name: subject.iter_common_name().last().map_or(Some(String::new()), text)?,
+        organizations: subject.iter_organization().map(text).collect::<Option<_>>()?,
+    })
+}
+
 /// One or more certificates, and no other blocks.
 pub(crate) fn check_certificates(pem: &[u8]) -> Result<(), String> {
     let blocks = blocks(pem);

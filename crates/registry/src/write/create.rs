@@ -17,7 +17,8 @@ use crate::{Answer, Call, Collection, Entry};
 const NAME_ATTEMPTS: usize = 8;
 const MAX_PREFIX_BYTES: usize = 58;
 
-fn generated_name(prefix: &str) -> Text {
+/// A prefix followed by five random characters.
+pub fn generated_name(prefix: &str) -> Text {
     // No vowels and no digits that look like them, so that no word is spelt.
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let suffix = (0..5).map(|_| char::from(LETTERS[rand::rng().random_range(..LETTERS.len())]));

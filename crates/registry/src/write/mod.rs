@@ -10,7 +10,7 @@ mod scale;
 mod subject;
 mod update;
 
-pub use create::new_uid;
+pub use create::{generated_name, new_uid};
 pub use delete::Deleted;
 pub(crate) use delete::check_preconditions;
 pub use patch::{Patch, PatchKind};
