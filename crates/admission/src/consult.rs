@@ -41,3 +41,9 @@ pub(crate) async fn default_class(classes: &Collection, annotations: &[&str]) ->
     let newest = classes.iter().filter(marked).min_by_key(|class| Reverse(class.meta().creation_timestamp().get()));
     Ok(newest.map(|class| class.name().into()))
 }
+
+/// The namespace of a write, or a 404.
+pub(crate) async fn namespace(namespaces: &Collection, review: &Review<'_>) -> Result<Arc<Entry>, Status> {
+    let name = &review.call.namespace;
+    entry(namespaces, "", name).await?.ok_or_else(|| Status::not_found(namespaces.resource().name(), name))
+}

@@ -1,15 +1,34 @@
 //! Admission: the plugins that may change or refuse a write, one file each, and the order in which they run.
 
+mod admin_access;
+mod always;
+mod always_pull_images;
+mod certificate_subject_restriction;
+mod configuration;
 mod consult;
 mod default_ingress_class;
 mod default_storage_class;
 mod default_toleration_seconds;
+mod deny_service_external_ips;
+mod event_rate_limit;
+mod extended_resource_toleration;
+mod limit_pod_hard_anti_affinity_topology;
 mod limit_ranger;
+mod namespace_auto_provision;
+mod namespace_exists;
 mod namespace_lifecycle;
+mod node_restriction;
+mod owner_references_permission_enforcement;
 mod persistent_volume_claim_resize;
+mod pod_node_selector;
+mod pod_security;
+mod pod_toleration_restriction;
+mod pod_topology_labels;
 mod priority;
+mod resource_quota;
 mod runtime_class;
 mod service_account;
+mod signers;
 mod storage_object_in_use_protection;
 mod taint_nodes_by_condition;
 mod tolerations;
@@ -98,26 +117,62 @@ type Build = fn(&Surroundings) -> Built;
 
 /// The plugins in the order in which they run: the name, whether it is on by default, and how to build it.
 const PLUGINS: &[(&str, bool, Build)] = &[
+    ("AlwaysAdmit", false, always::admit),
+    ("NamespaceAutoProvision", false, namespace_auto_provision::build),
     ("NamespaceLifecycle", true, namespace_lifecycle::build),
+    ("NamespaceExists", false, namespace_exists::build),
+    ("LimitPodHardAntiAffinityTopology", false, limit_pod_hard_anti_affinity_topology::build),
     ("LimitRanger", true, limit_ranger::build),
     ("ServiceAccount", true, service_account::build),
+    ("NodeRestriction", false, node_restriction::build),
     ("TaintNodesByCondition", true, taint_nodes_by_condition::build),
+    ("AlwaysPullImages", false, always_pull_images::build),
+    ("PodSecurity", true, pod_security::build),
+    ("PodNodeSelector", false, pod_node_selector::build),
     ("Priority", true, priority::build),
     ("DefaultTolerationSeconds", true, default_toleration_seconds::build),
+    ("PodTolerationRestriction", false, pod_toleration_restriction::build),
+    ("EventRateLimit", false, event_rate_limit::build),
+    ("ExtendedResourceToleration", false, extended_resource_toleration::build),
     ("DefaultStorageClass", true, default_storage_class::build),
     ("StorageObjectInUseProtection", true, storage_object_in_use_protection::build),
+    ("OwnerReferencesPermissionEnforcement", false, owner_references_permission_enforcement::build),
     ("PersistentVolumeClaimResize", true, persistent_volume_claim_resize::build),
     ("RuntimeClass", true, runtime_class::build),
+    ("CertificateApproval", true, signers::approval),
+    ("CertificateSigning", true, signers::signing),
+    ("ClusterTrustBundleAttest", true, signers::attest),
+    ("CertificateSubjectRestriction", true, certificate_subject_restriction::build),
     ("DefaultIngressClass", true, default_ingress_class::build),
+    ("DenyServiceExternalIPs", false, deny_service_external_ips::build),
+    ("PodTopologyLabels", true, pod_topology_labels::build),
+    ("ResourceQuota", true, resource_quota::build),
+    ("AlwaysDeny", false, always::deny),
 ];
+
+/// Default plugins that may have no row, which the flags can name all the same.
+const ALSO_DEFAULT: [&str; 4] =
+    ["MutatingAdmissionPolicy", "MutatingAdmissionWebhook", "ValidatingAdmissionPolicy", "ValidatingAdmissionWebhook"];
+
+impl Options {
+    /// Whether a plugin is on by default; `None` if there is no such plugin.
+    pub fn is_default(name: &str) -> Option<bool> {
+        PLUGINS.iter().find(|row| row.0 == name).map(|row| row.1).or(ALSO_DEFAULT.contains(&name).then_some(true))
+    }
+
+    fn runs(&self, name: &str, default: bool) -> bool {
+        let named = |names: &[String]| names.iter().any(|listed| listed == name);
+        (default || named(&self.enable)) && !named(&self.disable)
+    }
+}
 
 struct Chain(Vec<Box<dyn Plugin>>);
 
 /// Makes the registry admit writes through the plugins that the options choose.
 pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
-    let Options { enable, disable, .. } = &surroundings.options;
-    let named = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
-    let chosen = PLUGINS.iter().filter(|(name, default, _)| (*default || named(enable, name)) && !named(disable, name));
+    configuration::check(&surroundings.options)?;
+    admin_access::install(&surroundings.registry)?;
+    let chosen = PLUGINS.iter().filter(|(name, default, _)| surroundings.options.runs(name, *default));
     let chain = Chain(chosen.map(|(_, _, build)| build(surroundings)).collect::<Result<_, _>>()?);
     surroundings.registry.admit_through(Arc::new(chain));
     Ok(())

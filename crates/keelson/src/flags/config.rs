@@ -13,18 +13,8 @@ use keelson_server::config::{
 
 use super::Flags;
 
-const DEFAULT_PLUGINS: &str = "CertificateApproval CertificateSigning CertificateSubjectRestriction \
-    ClusterTrustBundleAttest DefaultIngressClass DefaultStorageClass DefaultTolerationSeconds LimitRanger \
-    MutatingAdmissionPolicy MutatingAdmissionWebhook NamespaceLifecycle PersistentVolumeClaimResize PodSecurity \
-    PodTopologyLabels Priority ResourceQuota RuntimeClass ServiceAccount StorageObjectInUseProtection \
-    TaintNodesByCondition ValidatingAdmissionPolicy ValidatingAdmissionWebhook";
-const OPTIONAL_PLUGINS: &str = "AlwaysAdmit AlwaysDeny AlwaysPullImages DenyServiceExternalIPs EventRateLimit \
-    ExtendedResourceToleration ImagePolicyWebhook LimitPodHardAntiAffinityTopology NamespaceAutoProvision \
-    NamespaceExists NodeRestriction OwnerReferencesPermissionEnforcement PodNodeSelector PodTolerationRestriction";
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
+/// kube-apiserver has this plugin and keelson does not, so it can only be disabled.
+const MISSING_PLUGIN: &str = "ImagePolicyWebhook";
 
 impl Flags {
     /// The configuration, which is sound only if there are no [`Self::mistakes`] afterwards.
@@ -154,19 +144,24 @@ impl Flags {
     }
 
     fn admission(&mut self) -> Admission {
-        let known = |plugin: &str| match is_among(DEFAULT_PLUGINS, plugin) || is_among(OPTIONAL_PLUGINS, plugin) {
+        let known = |plugin: &str| match Admission::is_default(plugin).is_some() || plugin == MISSING_PLUGIN {
             true => Ok(plugin.to_owned()),
             false => Err("there is no such plugin, so check its spelling"),
         };
         let disable = self.each("disable-admission-plugins", known);
         let enable = self.each("enable-admission-plugins", |plugin| match plugin {
             _ if disable.iter().any(|disabled| disabled == plugin) => Err("it is also disabled, so choose one"),
-            // It limits what the Node authorizer allows, and that allows nothing.
-            "NodeRestriction" => known(plugin),
-            _ if is_among(OPTIONAL_PLUGINS, plugin) => Err("this keelson does not have that plugin, so remove it"),
+            MISSING_PLUGIN => Err("this keelson does not have that plugin, so remove it"),
             _ => known(plugin),
         });
-        Admission { enable, disable, ..Admission::default() }
+        let cure = "give a number of seconds";
+        Admission {
+            enable,
+            disable,
+            config_file: self.path("admission-control-config-file"),
+            not_ready_toleration_seconds: self.number("default-not-ready-toleration-seconds", cure),
+            unreachable_toleration_seconds: self.number("default-unreachable-toleration-seconds", cure),
+        }
     }
 
     fn services(&mut self) -> Services {

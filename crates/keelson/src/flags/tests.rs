@@ -67,7 +67,7 @@ fn a_refused_flag_passes_only_when_it_asks_for_nothing() {
     config(
         "--in-memory --runtime-config= --enable-priority-and-fairness=0 --shutdown-delay-duration=0 --profiling=false",
     );
-    for flag in ["--enable-priority-and-fairness", "--enable-admission-plugins=AlwaysPullImages", "--tls-san=a"] {
+    for flag in ["--enable-priority-and-fairness", "--enable-admission-plugins=ImagePolicyWebhook", "--tls-san=a"] {
         assert_eq!(read(&format!("--in-memory {flag}")).1.mistakes.len(), 1, "{flag}");
     }
 }
