@@ -110,6 +110,21 @@ impl PublicKey {
         if let Material::Curve(curve, _) = self.material { CURVES[curve].0 } else { RSA[0].0 }
     }
 
+    /// `None` for a key of another type, or one that is not for signatures.
+    pub fn from_jwk(jwk: &Value) -> Option<Self> {
+        let number = |name| BASE64.decode(jwk.at(name).as_str()?.trim_end_matches('=')).ok();
+        let unsigned = |name| Some(number(name)?.into_iter().skip_while(|byte| *byte == 0).collect());
+        let material = match (jwk.at("kty").as_str()?, jwk.at("use").as_str().unwrap_or("sig")) {
+            ("RSA", "sig") => Material::Rsa { modulus: unsigned("n")?, exponent: unsigned("e")? },
+            ("EC", "sig") => Material::Curve(
+                CURVES.iter().position(|curve| Some(curve.1) == jwk.at("crv").as_str())?,
+                [vec![4], number("x")?, number("y")?].concat(),
+            ),
+            _ => return None,
+        };
+        Some(Self { id: jwk.at("kid").as_str().unwrap_or_default().into(), material })
+    }
+
     pub fn to_jwk(&self) -> Value {
         let (id, algorithm) = (&self.id, self.algorithm());
         match &self.material {
@@ -204,6 +219,7 @@ mod tests {
     fn only_the_signing_key_verifies_and_only_what_it_signed() {
         for curve in 0..CURVES.len() {
             let (signer, other) = (key(curve), key(curve));
+            assert_eq!(PublicKey::from_jwk(&signer.public.to_jwk()).as_ref(), Some(&signer.public));
             let token = signer.sign(&value!({"sub": "a"})).unwrap();
             let [header, _, signature] = token.split('.').collect::<Vec<_>>()[..] else { panic!("{token}") };
             let altered = format!("{header}.{}.{signature}", BASE64.encode(r#"{"sub":"b"}"#));

@@ -2,8 +2,12 @@
 
 pub mod authn;
 pub mod authz;
+mod config_file;
+mod expression;
 mod impersonation;
 mod jwt;
+mod webhook;
 
 pub use impersonation::impersonate;
 pub use keelson_kinds::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
+pub use webhook::WebhookOptions;

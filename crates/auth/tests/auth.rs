@@ -4,7 +4,7 @@
 
 use futures_util::FutureExt;
 use http::HeaderMap;
-use keelson_auth::authn::{Authentication, BearerTokens, TokenFile, TokenFileError};
+use keelson_auth::authn::{Anonymous, Authentication, BearerTokens, TokenFile, TokenFileError};
 use keelson_auth::authz::{AlwaysAllow, AlwaysDeny, Attributes, Authorization, Target};
 use keelson_auth::{MASTERS, User};
 use keelson_net::Peer;
@@ -14,14 +14,17 @@ fn server(tokens: &[u8], anonymous: bool) -> Result<Authentication, TokenFileErr
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, tokens).unwrap();
     let tokens = BearerTokens { kinds: vec![Arc::new(TokenFile::load(file.path())?)], audiences: Vec::new() };
-    Ok(Authentication::new(vec![Arc::new(tokens)], anonymous))
+    Ok(Authentication::new(
+        vec![Arc::new(tokens)],
+        if anonymous { Anonymous::Everywhere } else { Anonymous::Only(vec!["/livez".into()]) },
+    ))
 }
 
 /// The user as `name:groups` or `401`, and the headers that are left.
 fn ask(server: &Authentication, headers: &[(&str, &str)]) -> (String, HeaderMap) {
     let mut headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     let peer = Peer::new(([127, 0, 0, 1], 1).into(), Vec::new());
-    let user = server.authenticate(&mut headers, &peer, &Default::default()).now_or_never().unwrap();
+    let user = server.authenticate("/api", &mut headers, &peer, &Default::default()).now_or_never().unwrap();
     (user.map_or("401".into(), |user| format!("{}:{}", user.name, user.groups.join("+"))), headers)
 }
 
@@ -67,7 +70,12 @@ fn masters_need_no_authorizer() {
         let attributes = Attributes { user: &User::new("u", [group]), verb, target: Target::Path(path) };
         chain.authorize(&attributes).now_or_never().unwrap().is_allowed()
     };
-    let closed = Authorization::new(vec![Box::new(AlwaysDeny)]);
+    let closed = Authorization::new(vec![Arc::new(AlwaysDeny) as _].into());
     assert!(allowed(&closed, MASTERS, "post", "/api") && !allowed(&closed, "dev", "get", "/readyz"));
-    assert!(allowed(&Authorization::new(vec![Box::new(AlwaysDeny), Box::new(AlwaysAllow)]), "dev", "get", "/api"));
+    assert!(allowed(
+        &Authorization::new(vec![Arc::new(AlwaysDeny) as _, Arc::new(AlwaysAllow) as _].into()),
+        "dev",
+        "get",
+        "/api"
+    ));
 }

@@ -1,12 +1,15 @@
 //! The two ConfigMaps in `kube-system` that the server owns.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join};
 use keelson_api::Object;
 use keelson_api::core::v1::{ConfigMap, ConfigMapMut};
+use keelson_net::Live;
 use keelson_object::{Map, Status, Value, json, value};
 use keelson_registry::{Registry, now};
+use tokio::sync::Notify;
 
 use crate::{Controller, Watched, ensure};
 
@@ -33,7 +36,7 @@ pub struct RequestHeaderInfo {
     pub lists: Vec<(&'static str, Vec<String>)>,
 }
 
-pub(crate) struct SystemConfigMaps(pub AuthenticationInfo);
+pub(crate) struct SystemConfigMaps(pub Live<AuthenticationInfo>);
 
 impl Controller for SystemConfigMaps {
     fn name(&self) -> &'static str {
@@ -50,9 +53,14 @@ impl Controller for SystemConfigMaps {
         }]
     }
 
+    fn trigger(&self) -> Arc<Notify> {
+        self.0.replaced()
+    }
+
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>> {
-        let mut data: Map = self.0.client_ca.iter().map(|pem| ("client-ca-file", pem)).collect();
-        if let Some(proxy) = &self.0.request_header {
+        let info = self.0.get();
+        let mut data: Map = info.client_ca.iter().map(|pem| ("client-ca-file", pem)).collect();
+        if let Some(proxy) = &info.request_header {
             data.insert("requestheader-client-ca-file", &proxy.client_ca);
             for (name, list) in &proxy.lists {
                 data.insert(format!("requestheader-{name}"), Value::from(list.clone()).to_string());

@@ -38,6 +38,11 @@ pub trait Controller: Send + Sync {
         false
     }
 
+    /// Something outside the API that also makes it run.
+    fn trigger(&self) -> Arc<Notify> {
+        Arc::default()
+    }
+
     /// Makes things right, whatever state they are in. It may ask to run again after a time, even if nothing changes.
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>>;
 }
@@ -73,7 +78,7 @@ impl Controllers {
     pub async fn start(&mut self, controllers: Vec<Box<dyn Controller>>) -> Result<(), Status> {
         let registry = &self.registry;
         let first_runs = controllers.into_iter().map(|controller| async move {
-            let changed = Arc::new(Notify::new());
+            let changed = controller.trigger();
             for watched in controller.watches() {
                 let trigger = Trigger { selects: watched.selects, changed: changed.clone() };
                 registry.collection(watched.api_version, watched.plural)?.observe(Arc::new(trigger)).await?;

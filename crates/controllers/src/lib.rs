@@ -29,7 +29,7 @@ pub struct Facts {
     /// Where clients in the cluster reach it.
     pub advertised: SocketAddr,
     /// How it authenticates clients.
-    pub authentication: AuthenticationInfo,
+    pub authentication: keelson_net::Live<AuthenticationInfo>,
     /// The certificate that it presents to aggregated API servers.
     pub proxy_identity: Option<keelson_net::Identity>,
     /// Where to publish the aggregated APIs.

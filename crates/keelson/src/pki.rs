@@ -132,7 +132,7 @@ impl Pki {
         let (files, ca) = (self.files(name), self.authority());
         let trust = TrustStore::load(&ca.certificate)?;
         let check = || -> Result<_> {
-            Ok(trust.verify(Identity::load(&files.certificate, &files.key)?.chain(), usage, unix_now())?)
+            Ok(trust.verify(&Identity::load(&files.certificate, &files.key)?.chain(), usage, unix_now())?)
         };
         let renew_before = unix_now() + YEAR.as_secs().cast_signed();
         if check().is_ok_and(|old| old.not_after > renew_before && hosts.iter().all(|host| old.hosts.contains(host))) {

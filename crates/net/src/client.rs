@@ -4,6 +4,7 @@ use std::error::Error;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use bytes::Bytes;
 use http::{Request, Response};
 use http_body_util::combinators::BoxBody;
@@ -15,7 +16,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::sign::SingleCertAndKey;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
 
 use crate::signature::ALGORITHMS;
@@ -59,6 +60,11 @@ pub struct ClientOptions {
 pub struct CallError(String);
 
 impl CallError {
+    /// Whether an open connection ended before the answer, so that another attempt may well succeed.
+    pub fn is_lost_connection(&self) -> bool {
+        ["reset", "connection closed", "roken pipe"].iter().any(|sign| self.0.contains(sign))
+    }
+
     fn new(error: &dyn Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string);
         Self(causes.filter(|cause| !cause.starts_with("client error")).collect::<Vec<_>>().join(": "))
@@ -67,19 +73,52 @@ impl CallError {
 
 /// An HTTP and HTTPS client. Clones share its connections. It sets no time limit on a request: the caller does.
 #[derive(Clone)]
-pub struct Client(hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, OutboundBody>);
+pub struct Client(Arc<Shared>);
+
+type Pool = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, OutboundBody>;
+
+struct Shared {
+    trust: Arc<Trust>,
+    identity: Option<Identity>,
+    server_name: Option<String>,
+    http2: bool,
+    /// The connections, once there are any, and the certificate that they present.
+    pool: ArcSwap<(Option<Arc<CertifiedKey>>, Option<Pool>)>,
+}
 
 impl Client {
     /// A client with no connections yet.
     pub fn new(options: ClientOptions) -> Result<Self, CallError> {
+        let ClientOptions { trust, identity, server_name, http2 } = options;
+        let client =
+            Self(Arc::new(Shared { trust: trust.into(), identity, server_name, http2, pool: ArcSwap::default() }));
+        client.pool()?;
+        Ok(client)
+    }
+
+    /// A new certificate gets new connections: a busy one would otherwise present the old until that had expired.
+    fn pool(&self) -> Result<Pool, CallError> {
+        let certificate = self.0.identity.as_ref().map(|identity| identity.0.get());
+        if let (presented, Some(pool)) = &**self.0.pool.load()
+            && presented.as_ref().map(Arc::as_ptr) == certificate.as_ref().map(Arc::as_ptr)
+        {
+            return Ok(pool.clone());
+        }
+        let pool = self.new_pool(certificate.clone())?;
+        self.0.pool.store(Arc::new((certificate, Some(pool.clone()))));
+        Ok(pool)
+    }
+
+    fn new_pool(&self, certificate: Option<Arc<CertifiedKey>>) -> Result<Pool, CallError> {
+        let options = &*self.0;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let versions = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let verifying = versions
             .map_err(|error| CallError::new(&error))?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(options.trust));
-        let config = match options.identity {
-            Some(identity) => verifying.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.0))),
+            .with_custom_certificate_verifier(options.trust.clone());
+        let config = match certificate {
+            Some(certificate) => verifying.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certificate))),
             None => verifying.with_no_client_auth(),
         };
         let mut tcp = HttpConnector::new();
@@ -88,7 +127,7 @@ impl Client {
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
         tcp.set_keepalive(Some(CONNECT_TIMEOUT));
         let mut builder = HttpsConnectorBuilder::new().with_tls_config(config).https_or_http();
-        if let Some(name) = options.server_name {
+        if let Some(name) = options.server_name.clone() {
             builder = builder.with_server_name_resolver(FixedServerNameResolver::new(
                 name.try_into().map_err(|error| CallError::new(&error))?,
             ));
@@ -100,12 +139,12 @@ impl Client {
         };
         let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
         pool.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(MAX_IDLE_PER_HOST);
-        Ok(Self(pool.build(connector)))
+        Ok(pool.build(connector))
     }
 
     /// Sends a request, and returns once the head of the response is there.
     pub async fn send(&self, request: Request<OutboundBody>) -> Result<Response<Incoming>, CallError> {
-        self.0.request(request).await.map_err(|error| CallError::new(&error))
+        self.pool()?.request(request).await.map_err(|error| CallError::new(&error))
     }
 
     /// Sends a request and reads the whole response, which may have at most `max_bytes`.

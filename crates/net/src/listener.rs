@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use crate::{Peer, ServerTls};
+use crate::{Live, Peer, ServerTls};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(32);
 /// How long a connection may go without a whole request head: between requests on HTTP/1.1, at first on HTTP/2.
@@ -96,13 +96,18 @@ impl Listener {
     }
 
     /// Passes every request to `handler` until `shutdown` completes, then gives those in flight `grace` to finish.
-    pub async fn serve<H, F, B>(self, tls: ServerTls, handler: H, shutdown: impl Future<Output = ()>, grace: Duration)
-    where
+    pub async fn serve<H, F, B>(
+        self,
+        tls: Live<ServerTls>,
+        handler: H,
+        shutdown: impl Future<Output = ()>,
+        grace: Duration,
+    ) where
         H: Fn(Request<Incoming>, Arc<Peer>) -> F + Send + Sync + 'static,
         F: Future<Output = Response<B>> + Send + 'static,
         B: Body<Data: Send, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
     {
-        let site = Arc::new(Site { tls: tls.config.into(), handler, max_streams: self.options.max_streams });
+        let site = Arc::new(Site { tls, handler, max_streams: self.options.max_streams });
         // A value asks the connections to finish; dropping the sender ends them.
         let (stop, _) = watch::channel(());
         let mut shutdown = pin!(shutdown);
@@ -162,7 +167,7 @@ fn listen(ListenOptions { mut address, share_port, .. }: ListenOptions) -> io::R
 
 /// What every connection needs.
 struct Site<H> {
-    tls: TlsAcceptor,
+    tls: Live<ServerTls>,
     handler: H,
     max_streams: u32,
 }
@@ -219,7 +224,7 @@ where
     }
 }
 
-async fn handshake(tls: &TlsAcceptor, mut stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+async fn handshake(tls: &Live<ServerTls>, mut stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
     stream.set_nodelay(true)?;
     let mut first = [0];
     stream.peek(&mut first).await?;
@@ -230,7 +235,8 @@ async fn handshake(tls: &TlsAcceptor, mut stream: TcpStream) -> io::Result<TlsSt
         tokio::io::copy(&mut stream.take(MAX_HEADER_BYTES.into()), &mut tokio::io::sink()).await?;
         return Err(io::Error::other("the client spoke plain HTTP"));
     }
-    tls.accept(stream).await
+    let config = tls.get().config(stream.local_addr()?.ip().to_canonical());
+    TlsAcceptor::from(config).accept(stream).await
 }
 
 /// Runs a connection until it ends, is never used, or is told to stop.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -59,6 +60,16 @@ pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, PemErro
         .collect::<Option<Vec<_>>>()
         .filter(|all| !all.is_empty())
         .ok_or_else(|| PemError::NoCertificate(path.into()))
+}
+
+/// The certificates of a file as PEM, written afresh: the file may hold a key too.
+pub fn certificates_text(path: &Path) -> Result<String, PemError> {
+    let mut text = String::new();
+    for certificate in certificates(path)? {
+        let lines: String = certificate.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
+        text += &format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n");
+    }
+    Ok(text)
 }
 
 /// The first private key in the file: PKCS#1, SEC1 or PKCS#8.

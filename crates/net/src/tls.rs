@@ -1,15 +1,13 @@
 //! The server's side of the TLS handshake.
 
-use std::fmt;
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{aws_lc_rs, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::NoServerSessionStorage;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
-use rustls::sign::CertifiedKey;
 use rustls::version::{TLS12, TLS13};
 use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, Error, ServerConfig, SignatureScheme,
@@ -17,8 +15,9 @@ use rustls::{
 };
 use x509_parser::certificate::X509Certificate;
 
-use crate::Identity;
+use crate::serving::Serving;
 use crate::signature::{self, ALGORITHMS};
+use crate::{Identity, NamedIdentity};
 
 /// A version of TLS.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,16 +47,16 @@ pub struct TlsOptions {
 #[error("cannot set up TLS: {0}; check --tls-cipher-suites and --tls-min-version")]
 pub struct TlsError(#[from] Error);
 
-/// A server's TLS settings. Clones share the serving certificate.
-#[derive(Clone)]
+/// A server's TLS settings.
 pub struct ServerTls {
-    pub(crate) config: Arc<ServerConfig>,
-    serving: Arc<Serving>,
+    config: Arc<ServerConfig>,
+    /// A client that dials an IP address sends no name.
+    by_address: Vec<(IpAddr, Arc<ServerConfig>)>,
 }
 
 impl ServerTls {
-    /// Settings that present `identity`.
-    pub fn new(identity: Identity, options: &TlsOptions) -> Result<Self, TlsError> {
+    /// Settings that present `identity`, unless one of `named` is for the host that the client asks for.
+    pub fn new(identity: Identity, named: &[NamedIdentity], options: &TlsOptions) -> Result<Self, TlsError> {
         let mut provider = aws_lc_rs::default_provider();
         provider.cipher_suites.retain(|suite| {
             let name = suite.suite().as_str().unwrap_or_default();
@@ -72,36 +71,30 @@ impl ServerTls {
             TlsVersion::Tls13 => &[&TLS13],
         };
         let hints = options.client_authorities.iter().cloned().map(DistinguishedName::from).collect();
-        let serving = Arc::new(Serving(ArcSwap::new(identity.0)));
+        let serving = Serving { named: named.to_vec(), unnamed: identity.clone(), default: identity };
         let mut config = ServerConfig::builder_with_provider(provider.into())
             .with_protocol_versions(versions)?
             .with_client_cert_verifier(Arc::new(JudgeLater { hints }))
-            .with_cert_resolver(serving.clone());
+            .with_cert_resolver(Arc::new(serving.clone()));
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         config.alpn_protocols.drain(..usize::from(options.disable_http2));
         // Kubernetes clients keep their connections and do not resume sessions.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self { config: config.into(), serving })
+        let mut by_address = Vec::new();
+        for NamedIdentity { hosts, identity } in named {
+            for address in hosts.iter().filter_map(|host| host.parse().ok()) {
+                let mut own = config.clone();
+                own.cert_resolver = Arc::new(Serving { unnamed: identity.clone(), ..serving.clone() });
+                by_address.push((address, own.into()));
+            }
+        }
+        Ok(Self { config: config.into(), by_address })
     }
 
-    /// Presents `identity` on new connections.
-    pub fn replace_identity(&self, identity: Identity) {
-        self.serving.0.store(identity.0);
-    }
-}
-
-struct Serving(ArcSwap<CertifiedKey>);
-
-impl fmt::Debug for Serving {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Serving")
-    }
-}
-
-impl ResolvesServerCert for Serving {
-    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        Some(self.0.load_full())
+    /// The settings for a connection to the server's `address`.
+    pub(crate) fn config(&self, address: IpAddr) -> Arc<ServerConfig> {
+        self.by_address.iter().find(|(own, _)| *own == address).map_or(&self.config, |(_, config)| config).clone()
     }
 }
 

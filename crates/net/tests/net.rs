@@ -106,7 +106,7 @@ async fn both_protocols_are_served_to_clients_that_hold_their_certificates_key()
     let pem = file(&(serving.pem() + &serving.key().serialize_pem()));
     let options =
         TlsOptions { client_authorities: TrustStore::load(pem.path()).unwrap().subjects(), ..TlsOptions::default() };
-    let tls = ServerTls::new(Identity::load(pem.path(), pem.path()).unwrap(), &options).unwrap();
+    let tls = ServerTls::new(Identity::load(pem.path(), pem.path()).unwrap(), &[], &options).unwrap();
     let listener = Listener::bind(ListenOptions::new(([127, 0, 0, 1], 0).into())).unwrap();
     let address = listener.address();
     assert!(Listener::bind(ListenOptions::new(address)).err().unwrap().to_string().contains("the port is in use"));
@@ -114,7 +114,8 @@ async fn both_protocols_are_served_to_clients_that_hold_their_certificates_key()
     let handler = |request: http::Request<_>, peer: Arc<Peer>| async move {
         http::Response::new(Full::<Bytes>::from(format!("{:?} {}", request.version(), peer.chain().len())))
     };
-    let server = tokio::spawn(listener.serve(tls, handler, async { stopped.await.unwrap() }, Duration::from_hours(1)));
+    let server =
+        tokio::spawn(listener.serve(tls.into(), handler, async { stopped.await.unwrap() }, Duration::from_hours(1)));
 
     let stranger = make("stranger", None, |_| ());
     let get = async |version, alpn: &str, key: &KeyPair| -> Result<Bytes, Box<dyn std::error::Error>> {

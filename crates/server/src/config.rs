@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use keelson_admission::Options as Admission;
-pub use keelson_auth::authn::{ProxyHeaders, ServiceAccountOptions};
+pub use keelson_auth::WebhookOptions;
+pub use keelson_auth::authn::{OidcOptions, ProxyHeaders, ServiceAccountOptions};
+pub use keelson_auth::authz::Mode as AuthorizationMode;
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
 
@@ -55,6 +57,8 @@ pub struct Serving {
     pub listen: ListenOptions,
     /// The serving certificate.
     pub identity: CertificateFiles,
+    /// Certificates for particular hosts, each with those hosts; with none, for the names that it holds.
+    pub named_identities: Vec<(CertificateFiles, Vec<String>)>,
     /// The handshake. The server fills in `client_authorities` from the bundles that it loads.
     pub tls: TlsOptions,
 }
@@ -73,6 +77,14 @@ pub enum Storage {
 pub struct Authentication {
     /// Whether a request without credentials acts as `system:anonymous`.
     pub anonymous: bool,
+    /// Whether that was stated, which rules out that `config_file` has a say in it.
+    pub anonymous_is_stated: bool,
+    /// An AuthenticationConfiguration.
+    pub config_file: Option<PathBuf>,
+    /// An OpenID provider, if there is no such file.
+    pub oidc: Option<OidcOptions>,
+    /// The service that is asked about tokens of no other kind.
+    pub token_webhook: Option<WebhookOptions>,
     /// The authorities of client certificates.
     pub client_ca_file: Option<PathBuf>,
     /// Static tokens.
@@ -99,19 +111,12 @@ pub struct FrontProxy {
 pub struct Authorization {
     /// The authorizers, in order.
     pub modes: Vec<AuthorizationMode>,
-}
-
-/// An authorizer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AuthorizationMode {
-    /// Allows everything.
-    AlwaysAllow,
-    /// Allows nothing.
-    AlwaysDeny,
-    /// What a kubelet needs.
-    Node,
-    /// Roles and bindings.
-    Rbac,
+    /// An AuthorizationConfiguration, which takes the place of `modes` and `webhook`.
+    pub config_file: Option<PathBuf>,
+    /// The policies of ABAC.
+    pub policy_file: Option<PathBuf>,
+    /// The service that the Webhook mode asks.
+    pub webhook: Option<WebhookOptions>,
 }
 
 /// Addresses and ports for Services.

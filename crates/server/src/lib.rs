@@ -10,6 +10,7 @@ mod reply;
 mod request;
 mod resources;
 mod start;
+mod tls;
 
 pub use config::Config;
 pub use start::{Server, StartError};

@@ -70,10 +70,11 @@ async fn stages(
 ) -> Result<Response, Status> {
     let timeout = info.timeout(state.timeouts.request)?;
 
-    let user = state.authentication.authenticate(&mut head.headers, peer, warning).await.map_err(|why| {
-        tracing::debug!("unable to authenticate the request: {why}");
-        Status::unauthorized()
-    })?;
+    let user =
+        state.authentication.authenticate(&info.path, &mut head.headers, peer, warning).await.map_err(|why| {
+            tracing::debug!("unable to authenticate the request: {why}");
+            Status::unauthorized()
+        })?;
 
     let user = keelson_auth::impersonate(&mut head.headers, user, &state.authorization).await?;
 

@@ -9,7 +9,7 @@ use keelson_admission::Surroundings;
 use keelson_api::{Gate, Profile};
 use keelson_controllers::{Controllers, Facts, Remotes};
 use keelson_kinds::Settings;
-use keelson_net::{Identity, Listener, ServerTls};
+use keelson_net::{Listener, Live, Reloader, ServerTls};
 use keelson_object::Quoted;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 use keelson_store::{EmbeddedStore, Limits, Store};
@@ -19,6 +19,7 @@ use crate::components::Components;
 use crate::config::{AuthorizationMode, Config, Storage};
 use crate::endpoints::Documents;
 use crate::pipeline::{self, State};
+use crate::tls;
 
 /// How long requests that are under way get to finish once the server stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
@@ -37,16 +38,18 @@ impl StartError {
 /// A server that is ready: its port is bound, and its default objects are in place.
 pub struct Server {
     listener: Listener,
-    tls: ServerTls,
+    tls: Live<ServerTls>,
     state: Arc<State>,
     controllers: Controllers,
 }
 
 impl Server {
     /// Reads the files that the configuration names, opens the store and creates what is missing in it.
-    pub async fn start(mut config: Config) -> Result<Self, StartError> {
+    pub async fn start(config: Config) -> Result<Self, StartError> {
         let profile = profile(&config)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
+        let reloader = Reloader::default();
+        let tls = tls::serving(&config, &reloader)?;
 
         let store = match &config.storage {
             Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
@@ -59,19 +62,15 @@ impl Server {
             RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
         );
 
-        let Authenticators { chain: authentication, service_accounts, client_authorities } =
-            access::authentication(&config.authentication, &registry)?;
-        config.serving.tls.client_authorities = client_authorities;
-        let identity = Identity::load(&config.serving.identity.certificate, &config.serving.identity.key)
-            .map_err(StartError::new)?;
-        let tls = ServerTls::new(identity, &config.serving.tls).map_err(StartError::new)?;
+        let (authorization, modes) = access::authorization(&config.authorization, &registry, &reloader).await?;
+        let Authenticators { chain: authentication, service_accounts } =
+            access::authentication(&config.authentication, &modes, &registry, &reloader)?;
 
         let advertised = SocketAddr::new(
             config.services.advertise_address.unwrap_or(listener.address().ip()),
             listener.address().port(),
         );
         let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
-        let authorization = access::authorization(&config.authorization, &registry).await.map_err(failed)?;
         let surroundings = Surroundings {
             registry: registry.clone(),
             authorization: authorization.clone(),
@@ -88,16 +87,15 @@ impl Server {
         };
         let allocator = ServiceAllocator::install(&registry, ranges).await.map_err(failed)?;
         let remotes = Remotes::default();
-        let proxy_identity =
-            config.outbound.proxy_identity.as_ref().map(|files| Identity::load(&files.certificate, &files.key));
+        let proxy_identity = config.outbound.proxy_identity.as_ref().map(|files| tls::identity(files, &reloader));
         let facts = Facts {
             advertised,
-            authentication: access::published(&config.authentication)?,
-            proxy_identity: proxy_identity.transpose().map_err(StartError::new)?,
+            authentication: access::published(&config.authentication, &reloader)?,
+            proxy_identity: proxy_identity.transpose()?,
             remotes: remotes.clone(),
         };
         let controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
-        if config.authorization.modes.contains(&AuthorizationMode::Rbac) {
+        if modes.contains(&AuthorizationMode::Rbac) {
             // A webhook that is down can refuse these writes, and must not keep the server from starting.
             if let Err(status) = keelson_auth::authz::reconcile_default_roles(&registry).await {
                 tracing::error!("cannot restore the default roles and bindings: {status}");
@@ -121,6 +119,7 @@ impl Server {
             timeouts: config.timeouts,
             stopping: AtomicBool::new(false),
         };
+        reloader.start().map_err(|why| StartError::new(format_args!("cannot start a thread: {why}")))?;
         Ok(Self { listener, tls, state: Arc::new(state), controllers })
     }
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use keelson_net::{Peer, TrustStore, Usage, Verified, unix_now};
+use keelson_net::{Live, Peer, TrustStore, Usage, Verified, unix_now};
 use smol_str::format_smolstr;
 
 use super::{Authenticator, Credentials, Outcome, Unauthorized};
@@ -19,7 +19,7 @@ pub struct ClientCertificates(Chains<Self>);
 
 /// Judges chains against one bundle, once for each connection. `Owner` keeps the memos of two bundles apart.
 pub(super) struct Chains<Owner> {
-    trust: Arc<TrustStore>,
+    trust: Live<TrustStore>,
     owner: PhantomData<fn(Owner)>,
 }
 
@@ -33,7 +33,7 @@ struct Verdict {
 
 impl ClientCertificates {
     /// Accepts chains that lead to `trust`.
-    pub fn new(trust: TrustStore) -> Self {
+    pub fn new(trust: Live<TrustStore>) -> Self {
         Self(Chains::new(trust))
     }
 }
@@ -42,8 +42,8 @@ impl ClientCertificates {
 type Memo<Owner> = (Option<Verdict>, PhantomData<fn(Owner)>);
 
 impl<Owner: 'static> Chains<Owner> {
-    pub fn new(trust: TrustStore) -> Self {
-        Self { trust: Arc::new(trust), owner: PhantomData }
+    pub fn new(trust: Live<TrustStore>) -> Self {
+        Self { trust, owner: PhantomData }
     }
 
     /// The holder of the connection's certificate, if it has one.
@@ -52,14 +52,15 @@ impl<Owner: 'static> Chains<Owner> {
     }
 
     fn judge(&self, peer: &Peer, now: i64) -> Outcome {
+        let trust = self.trust.get();
         peer.memo(|(memo, _): &mut Memo<Owner>| {
-            memo.take_if(|verdict| !Arc::ptr_eq(&verdict.trust, &self.trust) || !verdict.seconds.contains(&now));
+            memo.take_if(|verdict| !Arc::ptr_eq(&verdict.trust, &trust) || !verdict.seconds.contains(&now));
             let verdict = memo.get_or_insert_with(|| {
-                let (seconds, outcome) = match self.trust.verify(peer.chain(), Usage::Client, now) {
+                let (seconds, outcome) = match trust.verify(peer.chain(), Usage::Client, now) {
                     Ok(holder) => (holder.not_before..=holder.not_after, user(holder)),
                     Err(error) => (now..=now, Err(Unauthorized(error.to_string().into()))),
                 };
-                Verdict { trust: self.trust.clone(), seconds, outcome }
+                Verdict { trust, seconds, outcome }
             });
             verdict.outcome.clone()
         })
@@ -105,7 +106,7 @@ mod tests {
         std::fs::write(&ca, files.certificate).unwrap();
         std::fs::write(&leaf, authority.issue(subject).unwrap().certificate).unwrap();
         let peer = Peer::new(([127, 0, 0, 1], 1).into(), keelson_net::pem::certificates(&leaf).unwrap());
-        let certificates = ClientCertificates::new(TrustStore::load(&ca).unwrap());
+        let certificates = ClientCertificates::new(TrustStore::load(&ca).unwrap().into());
 
         let now = unix_now();
         let user = certificates.0.judge(&peer, now).unwrap().unwrap();
@@ -117,6 +118,6 @@ mod tests {
 
         assert!(certificates.0.judge(&peer, now).is_ok());
         std::fs::write(&ca, Authority::generate("ca", lifetime).unwrap().1.certificate).unwrap();
-        assert!(ClientCertificates::new(TrustStore::load(&ca).unwrap()).0.judge(&peer, now).is_err());
+        assert!(ClientCertificates::new(TrustStore::load(&ca).unwrap().into()).0.judge(&peer, now).is_err());
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use http::HeaderMap;
-use keelson_net::TrustStore;
+use keelson_net::{Live, TrustStore};
 use keelson_object::Text;
 
 use super::certificate::Chains;
@@ -36,7 +36,7 @@ pub struct FrontProxy {
 
 impl FrontProxy {
     /// Believes the headers of a client whose chain leads to `trust`.
-    pub fn new(trust: TrustStore, headers: ProxyHeaders) -> Self {
+    pub fn new(trust: Live<TrustStore>, headers: ProxyHeaders) -> Self {
         Self { chains: Chains::new(trust), headers }
     }
 

@@ -4,9 +4,11 @@ mod bearer;
 mod bootstrap_token;
 mod certificate;
 mod front_proxy;
+mod oidc;
 mod reviews;
 mod service_account;
 mod token_file;
+mod token_webhook;
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -19,9 +21,11 @@ pub use bearer::{BearerTokens, Recognised, Recognition, TokenAuthenticator};
 pub use bootstrap_token::BootstrapTokens;
 pub use certificate::ClientCertificates;
 pub use front_proxy::{FrontProxy, ProxyHeaders};
+pub use oidc::{Anonymous, AuthenticationConfig, OidcOptions};
 pub use reviews::serve_reviews;
 pub use service_account::{ServiceAccountOptions, ServiceAccounts};
 pub use token_file::{TokenFile, TokenFileError};
+pub use token_webhook::TokenWebhook;
 
 use crate::{ANONYMOUS, UNAUTHENTICATED, User};
 
@@ -52,13 +56,13 @@ pub struct Credentials<'a> {
 /// The server's authenticators, in order.
 pub struct Authentication {
     chain: Vec<Arc<dyn Authenticator>>,
-    anonymous: Option<Arc<User>>,
+    anonymous: Anonymous,
 }
 
 impl Authentication {
-    /// With `allow_anonymous`, a request without any credential acts as `system:anonymous`.
-    pub fn new(chain: Vec<Arc<dyn Authenticator>>, allow_anonymous: bool) -> Self {
-        Self { chain, anonymous: allow_anonymous.then(|| Arc::new(User::new(ANONYMOUS, [UNAUTHENTICATED]))) }
+    /// A request without any credential is refused, except where `anonymous` says.
+    pub fn new(chain: Vec<Arc<dyn Authenticator>>, anonymous: Anonymous) -> Self {
+        Self { chain, anonymous }
     }
 
     /// The first user that an authenticator vouches for. A bad credential is passed over for a later good one, but
@@ -67,6 +71,7 @@ impl Authentication {
     /// Tokens are taken out of `headers`, so that nothing further on can log or forward them.
     pub async fn authenticate(
         &self,
+        path: &str,
         headers: &mut HeaderMap,
         peer: &Peer,
         warning: &OnceLock<&'static str>,
@@ -76,7 +81,12 @@ impl Authentication {
         match outcome? {
             Some(user) if user.lacks_authenticated_group() => Ok(Arc::new(Arc::unwrap_or_clone(user).authenticated())),
             Some(user) => Ok(user),
-            None => self.anonymous.clone().ok_or(Unauthorized("the request has no credentials".into())),
+            None => match &self.anonymous {
+                Anonymous::Only(paths) if !paths.iter().any(|open| open == path) => {
+                    Err(Unauthorized("the request has no credentials".into()))
+                }
+                _ => Ok(Arc::new(User::new(ANONYMOUS, [UNAUTHENTICATED]))),
+            },
         }
     }
 

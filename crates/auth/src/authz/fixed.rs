@@ -25,7 +25,7 @@ pub struct AlwaysDeny;
 
 impl Authorizer for AlwaysDeny {
     fn authorize<'a>(&'a self, _: &'a Attributes<'a>) -> BoxFuture<'a, Verdict> {
-        Box::pin(ready(Verdict { decision: Decision::NoOpinion, reason: "Everything is forbidden.".into() }))
+        Box::pin(ready(Verdict::new(Decision::NoOpinion, "Everything is forbidden.")))
     }
 
     fn rights(&self, _: &User, _: &str) -> Rights {

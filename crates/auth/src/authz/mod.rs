@@ -1,21 +1,29 @@
 //! Authorization: what a request asks for, and the chain of authorizers that decides on it.
 
+mod abac;
+mod config;
 mod fixed;
 mod node;
 mod rbac;
 mod reviews;
 mod rule;
+mod webhook;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+pub use abac::Abac;
+pub use config::{Link, Mode, load_chain};
 pub use fixed::{AlwaysAllow, AlwaysDeny};
+use keelson_net::Live;
 use keelson_object::{Qualified, Quoted, Status};
 pub use node::NodeAuthorizer;
 pub use rbac::{Rbac, prevent_escalation, reconcile_default_roles};
 pub use reviews::serve_reviews;
 pub use rule::Rule;
+pub use webhook::Webhook;
 
 use crate::{MASTERS, User};
 
@@ -78,9 +86,15 @@ pub struct Verdict {
     pub decision: Decision,
     /// Often empty.
     pub reason: Cow<'static, str>,
+    /// Why an authorizer could not decide as it should.
+    pub error: Option<String>,
 }
 
 impl Verdict {
+    fn new(decision: Decision, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self { decision, reason: reason.into(), error: None }
+    }
+
     /// Whether the request may go ahead.
     pub fn is_allowed(&self) -> bool {
         self.decision == Decision::Allow
@@ -89,7 +103,7 @@ impl Verdict {
 
 impl From<Decision> for Verdict {
     fn from(decision: Decision) -> Self {
-        Self { decision, reason: Cow::Borrowed("") }
+        Self::new(decision, "")
     }
 }
 
@@ -115,12 +129,12 @@ pub struct Rights {
 
 /// The server's authorizers, in order. `system:masters` is allowed before any of them is asked.
 pub struct Authorization {
-    chain: Vec<Box<dyn Authorizer>>,
+    chain: Live<Vec<Arc<dyn Authorizer>>>,
 }
 
 impl Authorization {
     /// The first of `chain` with an opinion decides.
-    pub fn new(chain: Vec<Box<dyn Authorizer>>) -> Self {
+    pub fn new(chain: Live<Vec<Arc<dyn Authorizer>>>) -> Self {
         Self { chain }
     }
 
@@ -129,26 +143,32 @@ impl Authorization {
         if attributes.user.is_in(MASTERS) {
             return Decision::Allow.into();
         }
-        let mut reasons = Vec::new();
-        for authorizer in &self.chain {
+        let (chain, mut reasons, mut errors) = (self.chain.get(), Vec::new(), Vec::new());
+        for authorizer in &*chain {
             let verdict = authorizer.authorize(attributes).await;
             if verdict.decision != Decision::NoOpinion {
                 return verdict;
             }
+            errors.extend(verdict.error);
             reasons.extend(Some(verdict.reason).filter(|reason| !reason.is_empty()));
         }
-        Verdict { decision: Decision::NoOpinion, reason: reasons.join("\n").into() }
+        let error = (!errors.is_empty()).then(|| Status::aggregate(errors));
+        Verdict { error, ..Verdict::new(Decision::NoOpinion, reasons.join("\n")) }
     }
 
-    /// The 403 for a request, unless it is allowed.
+    /// The 403 for a request, unless it is allowed. It is a 500 if an authorizer failed.
     pub async fn require(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
         let verdict = self.authorize(attributes).await;
-        if verdict.is_allowed() { Ok(()) } else { Err(forbidden(attributes, &verdict.reason)) }
+        match &verdict.error {
+            _ if verdict.is_allowed() => Ok(()),
+            Some(error) => Err(Status::internal(error)),
+            None => Err(forbidden(attributes, &verdict.reason)),
+        }
     }
 
     /// What all authorizers together would allow a user in a namespace.
     pub fn rights(&self, user: &User, namespace: &str) -> Rights {
-        self.chain.iter().map(|authorizer| authorizer.rights(user, namespace)).fold(
+        self.chain.get().iter().map(|authorizer| authorizer.rights(user, namespace)).fold(
             Rights::default(),
             |mut all, more| {
                 all.rules.extend(more.rules);

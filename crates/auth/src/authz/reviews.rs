@@ -49,7 +49,7 @@ impl Action for AccessReview {
             status.allowed().set(verdict.is_allowed());
             status.denied().set(verdict.decision == Decision::Deny);
             status.reason().set(&*verdict.reason);
-            status.evaluation_error().clear();
+            status.evaluation_error().set(verdict.error.unwrap_or_default());
             Ok(Answer::Computed(body))
         })
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use keelson_net::{ListenOptions, TlsOptions, TlsVersion};
 use keelson_server::config::{
-    Admission, Authentication, Authorization, AuthorizationMode, CertificateFiles, Cidr, Config, FrontProxy, Outbound,
-    ProxyHeaders, ServiceAccountOptions, Services, Serving, Storage, Timeouts,
+    Admission, Authentication, AuthorizationMode, CertificateFiles, Cidr, Config, FrontProxy, Outbound, ProxyHeaders,
+    ServiceAccountOptions, Services, Serving, Storage, Timeouts,
 };
 
 use super::Flags;
@@ -21,12 +21,12 @@ impl Flags {
     ///
     /// The serving identity is left empty if the flags name none.
     pub fn config(&mut self) -> Config {
-        let modes = self.authorization_modes();
+        let authorization = self.authorization();
         Config {
             serving: self.serving(),
             storage: self.storage(),
-            authentication: self.authentication(&modes),
-            authorization: Authorization { modes },
+            authentication: self.authentication(&authorization.modes),
+            authorization,
             admission: self.admission(),
             services: self.services(),
             outbound: Outbound {
@@ -88,7 +88,12 @@ impl Flags {
             disable_http2: self.is_on("disable-http2-serving"),
             client_authorities: Vec::new(),
         };
-        Serving { listen, identity: self.pair("tls-cert-file", "tls-private-key-file").unwrap_or_default(), tls }
+        Serving {
+            listen,
+            identity: self.pair("tls-cert-file", "tls-private-key-file").unwrap_or_default(),
+            named_identities: self.each("tls-sni-cert-key", named_identity),
+            tls,
+        }
     }
 
     fn storage(&mut self) -> Storage {
@@ -103,20 +108,14 @@ impl Flags {
         Storage::Memory
     }
 
-    fn authorization_modes(&mut self) -> Vec<AuthorizationMode> {
-        self.each("authorization-mode", |mode| match mode {
-            "AlwaysAllow" => Ok(AuthorizationMode::AlwaysAllow),
-            "AlwaysDeny" => Ok(AuthorizationMode::AlwaysDeny),
-            "Node" => Ok(AuthorizationMode::Node),
-            "RBAC" => Ok(AuthorizationMode::Rbac),
-            _ => Err("this keelson takes Node, RBAC, AlwaysAllow and AlwaysDeny"),
-        })
-    }
-
-    fn authentication(&self, modes: &[AuthorizationMode]) -> Authentication {
+    fn authentication(&mut self, modes: &[AuthorizationMode]) -> Authentication {
         Authentication {
             // Together they would open the server to anyone who can reach it.
             anonymous: self.is_on("anonymous-auth") && !modes.contains(&AuthorizationMode::AlwaysAllow),
+            anonymous_is_stated: self.is_given("anonymous-auth"),
+            config_file: self.path("authentication-config"),
+            oidc: self.oidc(),
+            token_webhook: self.webhook("authentication-token-webhook", ["cache-ttl"; 2]),
             client_ca_file: self.path("client-ca-file"),
             token_file: self.path("token-auth-file"),
             bootstrap_tokens: self.is_on("enable-bootstrap-token-auth"),
@@ -183,6 +182,17 @@ impl Flags {
             self.reject("emulated-version", &versions.join(","), "give one version");
         }
         versions.pop()
+    }
+}
+
+fn named_identity(text: &str) -> Result<(CertificateFiles, Vec<String>), &'static str> {
+    let list = |text: &str| text.split(',').map(|item| item.trim().to_owned()).collect::<Vec<_>>();
+    let (files, hosts) = text.split_once(':').map_or((text, Vec::new()), |(files, hosts)| (files, list(hosts)));
+    match list(files).as_slice() {
+        [certificate, key] if !hosts.iter().chain([certificate, key]).any(String::is_empty) => {
+            Ok((CertificateFiles { certificate: certificate.into(), key: key.into() }, hosts))
+        }
+        _ => Err("write CERTIFICATE,KEY or CERTIFICATE,KEY:HOST,HOST"),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads a command line by pflag's habits, and reports every mistake in it at once.
 
+mod access;
 mod config;
 mod table;
 #[cfg(test)]

@@ -73,6 +73,22 @@ fn a_refused_flag_passes_only_when_it_asks_for_nothing() {
 }
 
 #[test]
+fn access_flags_that_conflict_or_lack_their_partner_are_mistakes() {
+    for flags in [
+        "--authorization-config=a --authorization-mode=RBAC",
+        "--authorization-config=a --authorization-webhook-version=v1",
+        "--authorization-mode=Webhook",
+        "--authorization-mode=RBAC --authorization-policy-file=a",
+        "--authentication-config=a --oidc-groups-claim=g",
+        "--oidc-issuer-url=https://a",
+        "--oidc-signing-algs=HS256",
+        "--tls-sni-cert-key=a,b:",
+    ] {
+        assert_eq!(read(&format!("--in-memory {flags}")).1.mistakes.len(), 1, "{flags}");
+    }
+}
+
+#[test]
 fn always_allow_turns_anonymous_requests_off() {
     assert!(!config("--in-memory").authentication.anonymous);
     assert!(!config("--in-memory --anonymous-auth --authorization-mode=RBAC,AlwaysAllow").authentication.anonymous);

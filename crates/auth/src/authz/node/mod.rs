@@ -65,10 +65,7 @@ impl Authorizer for NodeAuthorizer {
                     Box::pin(self.decide(node, attributes)).await.unwrap_or_else(|status| Err(status.message))
                 }
             };
-            outcome.map_or_else(
-                |reason| Verdict { decision: Decision::NoOpinion, reason: reason.into() },
-                |()| Decision::Allow.into(),
-            )
+            outcome.map_or_else(|reason| Verdict::new(Decision::NoOpinion, reason), |()| Decision::Allow.into())
         })
     }
 

@@ -192,12 +192,11 @@ impl Authorizer for Rbac {
             rules.iter().any(|rule| rule.allows(attributes)).then(|| grant.reason.clone())
         };
         Box::pin(std::future::ready(match self.visit(attributes.user, namespace, allowing) {
-            ControlFlow::Break(reason) => Verdict { decision: Decision::Allow, reason: reason.into() },
+            ControlFlow::Break(reason) => Verdict::new(Decision::Allow, reason),
             ControlFlow::Continue(missing) if missing.is_empty() => Decision::NoOpinion.into(),
-            ControlFlow::Continue(missing) => Verdict {
-                decision: Decision::NoOpinion,
-                reason: format!("RBAC: {}", Status::aggregate(missing)).into(),
-            },
+            ControlFlow::Continue(missing) => {
+                Verdict::new(Decision::NoOpinion, format!("RBAC: {}", Status::aggregate(missing)))
+            }
         }))
     }
 

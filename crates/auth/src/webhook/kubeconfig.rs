@@ -1,0 +1,165 @@
+//! Reads the current context of a webhook's kubeconfig.
+
+use std::path::Path;
+
+use http::{HeaderValue, Uri};
+use keelson_net::{Client, ClientOptions, Identity, Live, Reloader, Trust, TrustStore};
+use keelson_object::base64;
+
+use super::Endpoint;
+use crate::config_file::{self, Field};
+
+impl Endpoint {
+    /// The files of a client certificate or a token are followed from now on.
+    pub fn load(kubeconfig: &Path, reloader: &Reloader) -> Result<Self, String> {
+        let reader = Reader { folder: kubeconfig.parent().unwrap_or(kubeconfig), reloader };
+        config_file::load(kubeconfig, |root| reader.endpoint(&root))
+    }
+}
+
+struct Reader<'a> {
+    /// Relative paths start here.
+    folder: &'a Path,
+    reloader: &'a Reloader,
+}
+
+/// The part called `part` of the list's entry that `name` refers to.
+fn named<'a>(list: &Field<'a>, part: &str, name: &Field<'a>) -> Result<Field<'a>, String> {
+    let wanted = name.text()?;
+    let entry = list.items(usize::MAX)?.into_iter().find(|entry| entry.at("name").text() == Ok(wanted));
+    let [_, found] = entry.ok_or_else(|| name.fault(format_args!("must name a {part}")))?.fields(["name", part])?;
+    Ok(found)
+}
+
+fn header(scheme: &str, secret: &[u8]) -> Result<HeaderValue, String> {
+    let header = HeaderValue::from_bytes(&[scheme.as_bytes(), secret.trim_ascii()].join(&b' ')).ok();
+    let mut header = header.filter(|_| !secret.trim_ascii().is_empty()).ok_or("the token must be one line of text")?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+impl Reader<'_> {
+    fn endpoint(&self, root: &Field<'_>) -> Result<Endpoint, String> {
+        let [current, contexts, clusters, users, ..] = root.fields([
+            "current-context",
+            "contexts",
+            "clusters",
+            "users",
+            "apiVersion",
+            "kind",
+            "preferences",
+            "extensions",
+        ])?;
+        let [cluster, user, ..] =
+            named(&contexts, "context", &current)?.fields(["cluster", "user", "namespace", "extensions"])?;
+        let [server, authority, authority_data, insecure, server_name, ..] = named(&clusters, "cluster", &cluster)?
+            .fields([
+                "server",
+                "certificate-authority",
+                "certificate-authority-data",
+                "insecure-skip-tls-verify",
+                "tls-server-name",
+                "disable-compression",
+                "extensions",
+            ])?;
+        let user = if user.is_set() { named(&users, "user", &user)? } else { user.at("") };
+        let [certificate, certificate_data, key, key_data, ..] = user.fields([
+            "client-certificate",
+            "client-certificate-data",
+            "client-key",
+            "client-key-data",
+            "token",
+            "tokenFile",
+            "username",
+            "password",
+            "extensions",
+        ])?;
+
+        let url = server.required_text()?.parse::<Uri>().ok();
+        let url = url.filter(|url| matches!(url.scheme_str(), Some("https" | "http")));
+        let url = url.ok_or_else(|| server.fault("must be a URL such as https://example.com/review"))?;
+        let trust = match (self.pem(&authority, &authority_data)?, insecure.switch(false)?) {
+            (Some(_), true) => return Err(insecure.fault("conflicts with a certificate authority; give one")),
+            (Some(pem), false) => Trust::Bundle(
+                TrustStore::from_pem(&pem).ok_or_else(|| authority.fault("or its data must hold a PEM certificate"))?,
+            ),
+            (None, true) => Trust::Anyone,
+            (None, false) => Trust::System,
+        };
+        let identity = match (self.pem(&certificate, &certificate_data)?, self.pem(&key, &key_data)?) {
+            (None, None) => None,
+            _ if certificate.is_set() && key.is_set() => {
+                let (certificate, key) = (self.folder.join(certificate.text()?), self.folder.join(key.text()?));
+                Some(Identity::follow(self.reloader, &certificate, &key)?)
+            }
+            (certificate, key) => Some(
+                Identity::from_pem(&certificate.unwrap_or_default(), &key.unwrap_or_default())
+                    .ok_or_else(|| user.fault("must have a client certificate and the key that belongs to it"))?,
+            ),
+        };
+        let server_name = Some(server_name.text()?.to_owned()).filter(|name| !name.is_empty());
+        let client = Client::new(ClientOptions { trust, identity, server_name, http2: true });
+        // As in client-go, credentials never travel in the clear.
+        let authorization = self.authorization(&user)?.filter(|_| url.scheme_str() == Some("https"));
+        Ok(Endpoint { client: client.map_err(|why| why.to_string())?, url, authorization })
+    }
+
+    fn pem(&self, file: &Field<'_>, data: &Field<'_>) -> Result<Option<Vec<u8>>, String> {
+        let bytes = match (file.text()?, data.text()?) {
+            ("", "") => return Ok(None),
+            (file, "") => config_file::read(&self.folder.join(file))?,
+            ("", text) => base64::decode(text).map_err(|_| data.fault("must be base64"))?,
+            _ => return Err(data.fault("conflicts with the file of the same name; give one")),
+        };
+        Ok(Some(String::from_utf8_lossy(&bytes).replace('\u{feff}', "").into()))
+    }
+
+    fn authorization(&self, user: &Field<'_>) -> Result<Option<Live<HeaderValue>>, String> {
+        Ok(Some(match (user.at("tokenFile").text()?, user.at("token").text()?, user.at("username").text()?) {
+            ("", "", "") => return Ok(None),
+            ("", "", name) => {
+                header("Basic", base64::encode(format!("{name}:{}", user.at("password").text()?)).as_bytes())?.into()
+            }
+            ("", token, "") => header("Bearer", token.as_bytes())?.into(),
+            (file, _, "") => {
+                let file = self.folder.join(file);
+                self.reloader.follow(vec![file.clone()], move |_| header("Bearer", &config_file::read(&file)?))?
+            }
+            _ => return Err(user.fault("has both a token and a username; give one")),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn endpoint(server: &str, user: &str) -> Result<Endpoint, String> {
+        let text = format!(
+            "current-context: c\ncontexts: [{{name: c, context: {{cluster: a, user: b}}}}]\n\
+             clusters: [{{name: a, cluster: {{server: '{server}'}}}}]\nusers: [{{name: b, user: {{{user}}}}}]"
+        );
+        let reader = Reader { folder: Path::new(""), reloader: &Reloader::default() };
+        config_file::parse(text.as_bytes(), |root| reader.endpoint(&root))
+    }
+
+    #[test]
+    fn a_token_is_sent_over_tls_only() {
+        assert_eq!(*endpoint("https://h/r", "token: t").unwrap().authorization.unwrap().get(), "Bearer t");
+        assert!(endpoint("http://h/r", "token: t").unwrap().authorization.is_none());
+    }
+
+    #[test]
+    fn a_mistake_names_its_field_and_no_secret() {
+        for (user, named) in [
+            ("exec: {command: SECRET}", "\"exec\""),
+            ("token:SECRET", "\"token\""),
+            ("token: [SECRET]", "users[0].user.token"),
+            ("client-key-data: SECRET!", "client-key-data"),
+            ("token: *SECRET", "yaml"),
+        ] {
+            let error = endpoint("https://h", user).err().unwrap();
+            assert!(error.contains(named) && !error.contains("SECRET"), "{error}");
+        }
+    }
+}
