@@ -89,7 +89,7 @@ impl Section {
     }
 }
 
-/// The file and its entries, one for each plugin.
+/// The entries of the file, one for each plugin.
 fn entries(options: &Options) -> Result<Vec<Section>, Status> {
     let Some(file) = &options.config_file else { return Ok(Vec::new()) };
     let root = Section::read(file)?;

@@ -11,8 +11,8 @@ use keelson_api::certificates::v1::CertificateSigningRequest;
 use keelson_api::core::v1::PersistentVolumeClaimMut;
 use keelson_auth::authz::Authorization;
 use keelson_kinds::rules::{difference, request_subject};
-use keelson_object::Qualified;
 use keelson_object::view::Node;
+use keelson_object::{Map, Qualified, json};
 use keelson_registry::Registry;
 
 use crate::prelude::*;
@@ -139,11 +139,10 @@ impl Write<'_> {
             claim.status().allocated_resource_statuses().clear();
             rest
         });
-        let (old, new) = (old.view::<Node<'_>>(), new.view::<Node<'_>>());
-        if old.same(new) {
+        if old.view::<Node<'_>>().same(new.view::<Node<'_>>()) {
             return Ok(());
         }
-        let change = difference(old, new);
+        let change = difference(Node::of(&as_shown(&old)), Node::of(&as_shown(&new)));
         self.refuse_node(format_args!(
             "is not allowed to update fields other than status.quantity and status.conditions: {change}"
         ))
@@ -164,4 +163,11 @@ impl Write<'_> {
             None => self.refuse("unable to parse csr: PEM block type must be CERTIFICATE REQUEST"),
         }
     }
+}
+
+/// An object as the reference's messages show it: with no type, and with the fields of its metadata at the top.
+fn as_shown(object: &Object) -> Value {
+    let [metadata, spec, status] = ["metadata", "spec", "status"].map(|part| json::to_message(object.at(part)));
+    let opening = metadata.strip_suffix('}').unwrap_or_default();
+    Map::from_json_text(format!("{opening},\"Spec\":{spec},\"Status\":{status}}}")).into()
 }

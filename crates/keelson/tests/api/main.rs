@@ -1,5 +1,6 @@
 //! Black-box tests: the `keelson` binary, seen as a client sees it.
 
+mod admission;
 mod client;
 mod command_line;
 mod durability;
