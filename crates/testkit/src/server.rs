@@ -158,9 +158,11 @@ impl Server {
 
     /// A client for a token (`admin`, `alice`, `bob`, `node1`), or an anonymous one given an empty token.
     pub async fn client(&self, token: &str) -> Result<kube::Client> {
-        let config =
+        let mut config =
             kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(self.kubeconfig(token)?)?, &Default::default())
                 .await?;
+        // A test must see a 429 or a 503, which the client would otherwise retry for minutes.
+        config.default_retry = false;
         Ok(config.try_into()?)
     }
 }
