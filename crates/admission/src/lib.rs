@@ -10,6 +10,7 @@ mod default_ingress_class;
 mod default_storage_class;
 mod default_toleration_seconds;
 mod deny_service_external_ips;
+mod dynamic;
 mod event_rate_limit;
 mod extended_resource_toleration;
 mod limit_pod_hard_anti_affinity_topology;
@@ -43,6 +44,8 @@ use keelson_object::Status;
 use keelson_registry::Registry;
 use keelson_registry::seams::{Admission, Operation, Review};
 
+use crate::dynamic::webhooks::Rounds;
+
 /// What nearly every plugin needs.
 mod prelude {
     pub(crate) use keelson_api::Object;
@@ -67,6 +70,16 @@ trait Plugin: Send + Sync {
     /// May change or refuse the object.
     fn mutate<'a>(&'a self, _review: Review<'a>, _object: Option<&'a mut Object>) -> Verdict<'a> {
         Box::pin(async { Ok(()) })
+    }
+
+    /// The same, for a plugin that asks for a second round of mutation, or acts differently in it.
+    fn mutate_in<'a>(
+        &'a self,
+        _rounds: &'a mut Rounds,
+        review: Review<'a>,
+        object: Option<&'a mut Object>,
+    ) -> Verdict<'a> {
+        self.mutate(review, object)
     }
 
     /// May refuse the object as it will be stored.
@@ -146,13 +159,15 @@ const PLUGINS: &[(&str, bool, Build)] = &[
     ("DefaultIngressClass", true, default_ingress_class::build),
     ("DenyServiceExternalIPs", false, deny_service_external_ips::build),
     ("PodTopologyLabels", true, pod_topology_labels::build),
+    ("MutatingAdmissionWebhook", true, dynamic::webhooks::mutating),
+    ("ValidatingAdmissionPolicy", true, dynamic::policy::build),
+    ("ValidatingAdmissionWebhook", true, dynamic::webhooks::validating),
     ("ResourceQuota", true, resource_quota::build),
     ("AlwaysDeny", false, always::deny),
 ];
 
 /// Default plugins that may have no row, which the flags can name all the same.
-const ALSO_DEFAULT: [&str; 4] =
-    ["MutatingAdmissionPolicy", "MutatingAdmissionWebhook", "ValidatingAdmissionPolicy", "ValidatingAdmissionWebhook"];
+const ALSO_DEFAULT: [&str; 1] = ["MutatingAdmissionPolicy"];
 
 impl Options {
     /// Whether a plugin is on by default; `None` if there is no such plugin.
@@ -181,12 +196,17 @@ pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
 impl Admission for Chain {
     fn mutate<'a>(&'a self, review: Review<'a>, mut object: Option<&'a mut Object>) -> Verdict<'a> {
         Box::pin(async move {
-            for plugin in &self.0 {
-                if plugin.handles(&review) {
-                    plugin.mutate(review, object.as_deref_mut()).await?;
+            let mut rounds = Rounds::default();
+            loop {
+                for plugin in &self.0 {
+                    if plugin.handles(&review) {
+                        plugin.mutate_in(&mut rounds, review, object.as_deref_mut()).await?;
+                    }
+                }
+                if !rounds.advance() {
+                    return Ok(());
                 }
             }
-            Ok(())
         })
     }
 

@@ -42,6 +42,8 @@ pub struct Call {
     pub subresource: Text,
     /// Whether to do everything but store the result.
     pub dry_run: bool,
+    /// Whether it is one part of the deletion of a collection.
+    pub in_bulk: bool,
     /// The field manager.
     pub manager: Text,
     /// What to do about unknown and repeated fields.

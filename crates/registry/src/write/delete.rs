@@ -105,7 +105,8 @@ impl Collection {
     ) -> Result<Listing, Status> {
         let listing = self.list(filter, list).await?;
         let delete_at = |at: usize| {
-            let one = call.redirect(listing.entries[at].namespace(), listing.entries[at].name());
+            let one =
+                Call { in_bulk: true, ..call.redirect(listing.entries[at].namespace(), listing.entries[at].name()) };
             async move {
                 let deleted = self.delete(&one, options).await;
                 let mut warnings = call.warnings.lock();

@@ -1,0 +1,196 @@
+//! One admission webhook: whether to call it, the AdmissionReview, and what its answer means.
+
+use std::time::Duration;
+
+use keelson_kinds::admissionregistration::environment::for_conditions;
+use keelson_object::{Cause, Details, base64, json};
+use keelson_registry::{Registry, Webhook, new_uid};
+
+use super::expression::Conditions;
+use super::matching::Criteria;
+use super::request::{Request, Shown};
+use super::{fails_open, text};
+use crate::prelude::*;
+
+const V1: &str = "admission.k8s.io/v1";
+
+pub(super) struct Hook {
+    /// The name of its configuration, and its place there.
+    pub id: (Text, usize),
+    pub name: Text,
+    pub is_reinvocable: bool,
+    may_patch: bool,
+    fails_open: bool,
+    has_side_effects: bool,
+    timeout: Duration,
+    /// The first version of AdmissionReview that both sides know.
+    api_version: Option<String>,
+    criteria: Criteria,
+    conditions: Conditions,
+    server: Webhook,
+}
+
+impl Hook {
+    /// The webhooks of a configuration.
+    pub fn all_of(configuration: &Object, registry: &Registry, may_patch: bool) -> Vec<Self> {
+        let environment = for_conditions(registry.profile().minor(), false);
+        let compile = |(place, settings): (usize, &Value)| {
+            let mut versions = settings.at("admissionReviewVersions").items().iter().filter_map(Value::as_str);
+            let version = versions.find(|version| matches!(*version, "v1" | "v1beta1"));
+            Self {
+                id: (configuration.name().into(), place),
+                name: text(settings, "name").into(),
+                is_reinvocable: text(settings, "reinvocationPolicy") == "IfNeeded",
+                may_patch,
+                fails_open: fails_open(settings),
+                has_side_effects: !matches!(text(settings, "sideEffects"), "None" | "NoneOnDryRun"),
+                timeout: Duration::from_secs(settings.at("timeoutSeconds").as_int().map_or(10, i64::unsigned_abs)),
+                api_version: version.map(|version| format!("admission.k8s.io/{version}")),
+                criteria: Criteria::of_webhook(settings),
+                conditions: Conditions::new(&environment, settings),
+                server: Webhook::new(registry, View::of(settings.at("clientConfig")), None),
+            }
+        };
+        configuration.at("webhooks").items().iter().enumerate().map(compile).collect()
+    }
+
+    /// The write as this webhook wants to see it, if it does.
+    pub async fn wants(&self, request: &Request<'_>, object: Option<&Object>) -> Result<Option<Shown>, Status> {
+        let Some(version) = self.criteria.select(request, object).await? else { return Ok(None) };
+        let shown = request.show(version, object).await.map_err(|why| Status::internal(why.message))?;
+        match self.conditions.hold(request, &mut request.inputs(&shown)).await {
+            Ok(hold) => Ok(hold.then_some(shown)),
+            Err(_) if self.fails_open => Ok(None),
+            Err(why) => Err(forbidden(&request.review, object, why)),
+        }
+    }
+
+    /// Calls it. If it lets the write pass, this returns its JSON patch, which may be null or empty.
+    pub async fn call(&self, request: &Request<'_>, shown: &Shown) -> Result<Value, Status> {
+        let (call, name) = (request.review.call, Quoted(&self.name));
+        if call.dry_run && self.has_side_effects {
+            return Err(Status::bad_request(format_args!("admission webhook {name} does not support dry run")));
+        }
+        let patch = match self.exchange(shown).await {
+            Ok(response) => {
+                response.at("warnings").items().iter().filter_map(Value::as_str).for_each(|warning| call.warn(warning));
+                if response.at("allowed").as_bool() != Some(true) {
+                    return Err(denial(&self.name, response.at("status")));
+                }
+                if self.may_patch { patch_of(&response) } else { Ok(Value::Null) }
+            }
+            Err(why) => Err(why),
+        };
+        patch.or_else(|why| {
+            let outcome = if self.fails_open { "open" } else { "closed" };
+            tracing::warn!("Failed calling webhook, failing {outcome} {name}: {}", Quoted(&why));
+            match self.fails_open {
+                true => Ok(Value::Null),
+                false => Err(Status::internal(format_args!("failed calling webhook {name}: {why}"))),
+            }
+        })
+    }
+
+    /// Sends the review, and returns the `response` of a well-formed answer.
+    async fn exchange(&self, shown: &Shown) -> Result<Value, String> {
+        let unknown =
+            "could not create admission objects: webhook does not accept known AdmissionReview versions (v1, v1beta1)";
+        let api_version = self.api_version.as_deref().ok_or(unknown)?;
+        let (uid, mut request) = (new_uid(), shown.attributes.clone());
+        request.insert("uid", uid.as_str());
+        request.insert("object", shown.object.clone().map(Object::into_value));
+        request.insert("oldObject", shown.old.clone().map(Object::into_value));
+        let body = json::to_vec(&value!({"kind": "AdmissionReview", "apiVersion": api_version, "request": request}));
+        let answer =
+            self.server.post(body, self.timeout).await.map_err(|why| format!("failed to call webhook: {why}"))?;
+        match flaw(&answer, api_version, &uid, self.may_patch) {
+            Some(flaw) => Err(format!("received invalid webhook response: {flaw}")),
+            None => Ok(answer.at("response").clone()),
+        }
+    }
+}
+
+/// What is wrong with an answer. One in v1beta1 need only have a response.
+fn flaw(answer: &Value, api_version: &str, uid: &str, may_patch: bool) -> Option<String> {
+    let response = answer.at("response");
+    if response.as_map().is_none() {
+        return Some("webhook response was absent".into());
+    } else if api_version != V1 {
+        return None;
+    } else if text(response, "uid") != uid {
+        return Some(format!("expected response.uid={}, got {}", Quoted(uid), Quoted(text(response, "uid"))));
+    }
+    let (stated, kind) = (text(answer, "apiVersion"), text(answer, "kind"));
+    if (stated, kind) != (V1, "AdmissionReview") {
+        return Some(format!("expected webhook response of {V1}, Kind=AdmissionReview, got {stated}, Kind={kind}"));
+    }
+    let has_patch = !response.at("patch").is_null() && response.at("patch").as_str() != Some("");
+    let flaw = match (may_patch, has_patch, text(response, "patchType")) {
+        (_, false, "") | (true, true, "JSONPatch") => return None,
+        (false, true, _) => "validating webhook may not return response.patch",
+        (false, false, _) => "validating webhook may not return response.patchType",
+        (true, true, "") => "webhook returned response.patch but not response.patchType",
+        (true, false, _) => "webhook returned response.patchType but not response.patch",
+        (true, true, other) => return Some(format!("unsupported patch type {}", Quoted(other))),
+    };
+    Some(flaw.into())
+}
+
+fn patch_of(response: &Value) -> Result<Value, String> {
+    let undecodable = |why: &dyn std::fmt::Display| format!("received undecodable patch in webhook response: {why}");
+    let encoded = match response.at("patch") {
+        Value::Null => "",
+        patch => patch.as_str().ok_or_else(|| undecodable(&"it is not a string"))?,
+    };
+    if encoded.is_empty() {
+        return Ok(Value::Null);
+    }
+    let bytes = base64::decode(encoded).map_err(|why| undecodable(&why))?;
+    let patch = json::parse(&bytes).map_err(|why| undecodable(&why))?;
+    if patch.is_null() || patch.as_list().is_some() { Ok(patch) } else { Err(undecodable(&"it is not a list")) }
+}
+
+/// The refusal for the `status` of a response. It is a failure whatever code the webhook gave.
+fn denial(name: &str, status: &Value) -> Status {
+    let code = status.at("code").as_int().and_then(|code| u16::try_from(code).ok());
+    let denied = format!("admission webhook {} denied the request", Quoted(name));
+    let message = match [text(status, "message"), text(status, "reason")].into_iter().find(|why| !why.is_empty()) {
+        Some(why) => format!("{denied}: {why}"),
+        None => format!("{denied} without explanation"),
+    };
+    let code = code.filter(|code| (400..1000).contains(code)).unwrap_or(400);
+    let (refusal, details) = (Status::new(code, text(status, "reason"), message), status.at("details"));
+    if details.is_null() {
+        return refusal;
+    }
+    let cause = |cause| {
+        let [reason, message, field] = ["reason", "message", "field"].map(|key| text(cause, key).to_owned());
+        Cause { reason, message, field }
+    };
+    let [name, group, kind, uid] = ["name", "group", "kind", "uid"].map(|key| text(details, key).to_owned());
+    let causes = details.at("causes").items().iter().map(cause).collect();
+    let refusal = refusal.with_details(Details { name, group, kind, uid, causes, ..Details::default() });
+    match details.at("retryAfterSeconds").as_int().and_then(|seconds| u32::try_from(seconds).ok()) {
+        Some(seconds) => refusal.retry_after(seconds),
+        None => refusal,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_v1_answer_must_echo_the_uid() {
+        let answer = value!({"apiVersion": V1, "kind": "AdmissionReview", "response": {"uid": "a", "allowed": true}});
+        assert_eq!(flaw(&answer, V1, "a", false), None);
+        assert_eq!(flaw(&answer, V1, "b", false).unwrap(), r#"expected response.uid="b", got "a""#);
+        assert_eq!(flaw(&answer, "admission.k8s.io/v1beta1", "b", false), None);
+    }
+
+    #[test]
+    fn a_denial_never_has_a_code_of_success() {
+        let codes = [200, -1, 70_000, 403].map(|code: i64| denial("w", &value!({"code": code})).code);
+        assert_eq!(codes, [400, 400, 400, 403]);
+    }
+}

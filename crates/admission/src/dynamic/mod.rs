@@ -1,0 +1,28 @@
+//! The plugins that API objects configure: admission webhooks and validating policies.
+
+mod configured;
+mod expression;
+mod hook;
+mod matching;
+pub(crate) mod policy;
+mod request;
+pub(crate) mod webhooks;
+
+use crate::prelude::*;
+
+const GROUP: &str = "admissionregistration.k8s.io";
+
+/// Whether it only asks who someone is or what they may do. Nothing configured may stand in the way of that.
+fn is_review(review: &Review<'_>) -> bool {
+    matches!(review.collection.resource().group.as_str(), "authentication.k8s.io" | "authorization.k8s.io")
+}
+
+/// A member that is a string; empty if it is unset.
+fn text<'a>(value: &'a Value, key: &str) -> &'a str {
+    value.at(key).as_str().unwrap_or_default()
+}
+
+/// Whether a webhook or a policy lets a write pass when it cannot judge it.
+fn fails_open(settings: &Value) -> bool {
+    text(settings, "failurePolicy") == "Ignore"
+}

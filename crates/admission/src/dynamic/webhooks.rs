@@ -1,0 +1,146 @@
+//! MutatingAdmissionWebhook and ValidatingAdmissionWebhook.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::configured::Configured;
+use super::hook::Hook;
+use super::request::{Cluster, Request, Shown};
+use super::{GROUP, is_review};
+use crate::prelude::*;
+
+struct Webhooks {
+    cluster: Cluster,
+    configurations: Configured<Vec<Hook>>,
+    may_patch: bool,
+}
+
+struct Mutating(Webhooks);
+struct Validating(Webhooks);
+
+pub(crate) fn mutating(surroundings: &Surroundings) -> Built {
+    Ok(Box::new(Mutating(Webhooks::new(surroundings, "mutatingwebhookconfigurations", true)?)))
+}
+
+pub(crate) fn validating(surroundings: &Surroundings) -> Built {
+    Ok(Box::new(Validating(Webhooks::new(surroundings, "validatingwebhookconfigurations", false)?)))
+}
+
+impl Webhooks {
+    fn new(surroundings: &Surroundings, plural: &str, may_patch: bool) -> Result<Self, Status> {
+        let configurations = Configured::new(&surroundings.registry, plural);
+        Ok(Self { cluster: Cluster::new(surroundings)?, configurations, may_patch })
+    }
+
+    /// No webhook sees the configuration of admission, so that a broken one can always be removed.
+    fn handles(&self, review: &Review<'_>) -> bool {
+        !self.configurations.is_empty() && review.collection.resource().group != GROUP && !is_review(review)
+    }
+
+    async fn all(&self) -> Result<Vec<Arc<Vec<Hook>>>, Status> {
+        self.configurations.all(|object| Hook::all_of(object, &self.cluster.registry, self.may_patch)).await
+    }
+}
+
+/// What the first round of mutation leaves for the second, which happens if a webhook has changed the object.
+#[derive(Default)]
+pub(crate) struct Rounds {
+    is_second: bool,
+    /// The object as the webhooks left it, if they changed it.
+    changed: Option<Object>,
+    /// The reinvocable webhooks that have seen the object as it is.
+    current: Vec<(Text, usize)>,
+    /// Those that have seen it, but not since it changed.
+    outdated: HashSet<(Text, usize)>,
+}
+
+impl Rounds {
+    /// Ends a round, and tells whether another is due.
+    pub fn advance(&mut self) -> bool {
+        !std::mem::replace(&mut self.is_second, true) && self.changed.is_some()
+    }
+
+    fn outdate(&mut self) {
+        self.outdated.extend(self.current.drain(..));
+    }
+}
+
+impl Plugin for Mutating {
+    fn handles(&self, review: &Review<'_>) -> bool {
+        self.0.handles(review)
+    }
+
+    fn mutate_in<'a>(
+        &'a self,
+        rounds: &'a mut Rounds,
+        review: Review<'a>,
+        mut object: Option<&'a mut Object>,
+    ) -> Verdict<'a> {
+        Box::pin(async move {
+            let (request, configurations) = (Request { review, cluster: &self.0.cluster }, self.0.all().await?);
+            if rounds.is_second && rounds.changed.as_ref() != object.as_deref() {
+                rounds.outdate();
+            }
+            for configuration in &configurations {
+                for hook in configuration.iter() {
+                    if rounds.is_second && !rounds.outdated.contains(&hook.id) {
+                        continue;
+                    }
+                    let Some(shown) = hook.wants(&request, object.as_deref()).await? else { continue };
+                    let patch = hook.call(&request, &shown).await?;
+                    if let (Some(new), Some(object)) = (patched(hook, &request, &shown, &patch)?, &mut object) {
+                        **object = request.convert(new, &shown.version, review.collection).await?;
+                        rounds.changed = Some(object.clone());
+                        rounds.outdate();
+                    }
+                    if hook.is_reinvocable {
+                        rounds.current.push(hook.id.clone());
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The object after a patch, with its defaults, if that differs. No failure policy excuses a patch that does not apply.
+fn patched(hook: &Hook, request: &Request<'_>, shown: &Shown, patch: &Value) -> Result<Option<Object>, Status> {
+    if patch.items().is_empty() {
+        return Ok(None);
+    }
+    let Some(before) = &shown.object else {
+        return Err(Status::internal(format_args!(
+            "admission webhook {} attempted to modify the object, which is not supported for this operation",
+            Quoted(&hook.name)
+        )));
+    };
+    let subject = request.subject_in(&shown.version);
+    let document = keelson_merge::json_patch(before, patch).map_err(|why| Status::internal(why.message))?;
+    let (mut after, _) = subject.behaviour.conform(&document).map_err(Status::internal)?;
+    after.set_type(&subject.api_version, &subject.kind);
+    subject.behaviour.default(&mut after, shown.version.profile());
+    Ok((after != *before).then_some(after))
+}
+
+impl Plugin for Validating {
+    fn handles(&self, review: &Review<'_>) -> bool {
+        self.0.handles(review)
+    }
+
+    fn validate<'a>(&'a self, review: Review<'a>, object: Option<&'a Object>) -> Verdict<'a> {
+        Box::pin(async move {
+            let (request, configurations) = (&Request { review, cluster: &self.0.cluster }, self.0.all().await?);
+            let mut calls = Vec::new();
+            for configuration in &configurations {
+                for hook in configuration.iter() {
+                    if let Some(shown) = hook.wants(request, object).await? {
+                        calls.push(async move { hook.call(request, &shown).await.map(drop) });
+                    }
+                }
+            }
+            join_all(calls).await.into_iter().collect()
+        })
+    }
+}
