@@ -38,7 +38,7 @@ pub async fn impersonate(
         return Ok(caller);
     }
     if user.name.is_empty() {
-        return Err(Status::bad_request("groups, a UID or extra values were requested without impersonating a user"));
+        return Err(Status::internal("groups, a UID or extra values were requested without impersonating a user"));
     }
     let account = user
         .service_account()

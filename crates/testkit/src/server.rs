@@ -16,7 +16,9 @@ use tempfile::TempDir;
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Each token is also its user's name.
 const TOKENS: &str = "admin,admin,1,system:masters\nalice,alice,2,dev\nbob,bob,3,\"dev,ops\"\n\
-                      node1,system:node:node1,4,system:nodes\n";
+                      node1,system:node:node1,4,system:nodes\n\
+                      kube-scheduler,system:kube-scheduler,5\n\
+                      kube-controller-manager,system:kube-controller-manager,6\n";
 
 /// A port that was free a moment ago.
 pub fn free_port() -> Result<u16> {
@@ -156,7 +158,7 @@ impl Server {
         Ok(path)
     }
 
-    /// A client for a token (`admin`, `alice`, `bob`, `node1`), or an anonymous one given an empty token.
+    /// A client for a token (`admin`, `alice`, `bob`, `node1`, or a component's name), or an anonymous one given an empty token.
     pub async fn client(&self, token: &str) -> Result<kube::Client> {
         let mut config =
             kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(self.kubeconfig(token)?)?, &Default::default())

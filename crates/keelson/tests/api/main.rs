@@ -4,6 +4,7 @@ mod admission;
 mod client;
 mod command_line;
 mod durability;
+mod routes;
 mod scenarios;
 
 use anyhow::Result;

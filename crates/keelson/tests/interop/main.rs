@@ -1,5 +1,6 @@
 //! Real clients against the `keelson` binary. `cargo xtask interop` installs them and runs this.
 
+mod control_plane;
 mod helm;
 mod kubectl;
 

@@ -142,7 +142,12 @@ impl Collection {
         resource.rules.prepare(&mut body, None, &subject.context());
         resource.rules.validate(&body, None, &subject.context(), &mut report);
         if !report.errors().is_empty() {
-            return Err(Status::invalid(resource.kind_name(), body.name(), report.errors()));
+            let mut kind = resource.kind_name();
+            // kube-apiserver names only the group of an invalid access review.
+            if kind.name.ends_with("AccessReview") {
+                kind.name = "";
+            }
+            return Err(Status::invalid(kind, body.name(), report.errors()));
         }
         subject.admit(&body, None).await?;
         action.run(self, call, body).await
