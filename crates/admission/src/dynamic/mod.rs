@@ -12,7 +12,7 @@ use crate::prelude::*;
 
 const GROUP: &str = "admissionregistration.k8s.io";
 
-/// Whether it only asks who someone is or what they may do. Nothing configured may stand in the way of that.
+/// Whether it only asks who someone is or what they may do. No policy may stand in the way of that.
 fn is_review(review: &Review<'_>) -> bool {
     matches!(review.collection.resource().group.as_str(), "authentication.k8s.io" | "authorization.k8s.io")
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
+use super::GROUP;
 use super::configured::Configured;
 use super::hook::Hook;
 use super::request::{Cluster, Request, Shown};
-use super::{GROUP, is_review};
 use crate::prelude::*;
 
 struct Webhooks {
@@ -36,7 +36,7 @@ impl Webhooks {
 
     /// No webhook sees the configuration of admission, so that a broken one can always be removed.
     fn handles(&self, review: &Review<'_>) -> bool {
-        !self.configurations.is_empty() && review.collection.resource().group != GROUP && !is_review(review)
+        !self.configurations.is_empty() && review.collection.resource().group != GROUP
     }
 
     async fn all(&self) -> Result<Vec<Arc<Vec<Hook>>>, Status> {

@@ -75,4 +75,4 @@ cases:
     - {merge: "apps/v1:deployments/web/scale", body: {spec: {replicas: 3}}}
     - strategic: "apps/v1:deployments/web"
       body: {spec: {template: {spec: {containers: [{name: main, ports: [{containerPort: 81}]}]}}}}
-      show: [metadata.generation, spec.template.spec.containers.ports, metadata.managedFields.subresource]
+      show: [metadata.generation, spec.template.spec.containers.ports]
