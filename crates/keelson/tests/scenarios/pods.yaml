@@ -17,7 +17,7 @@ cases:
   an-update-changes-little:
     - {post: "v1:pods", body: *pod, setup: true}
     - {strategic: "v1:pods/a", body: {spec: {containers: [{name: app, image: "app:2"}]}}, show: [metadata.generation]}
-    - {merge: "v1:pods/a", body: {spec: {hostname: other}}, show: [reason]}
+    - {merge: "v1:pods/a", body: {spec: {hostname: other}}, show: reason}
     - {merge: "v1:pods/a/ephemeralcontainers", body: {spec: {ephemeralContainers: [{name: debug, image: "sh:1"}]}}, show: [spec.ephemeralContainers]}
     - {merge: "v1:pods/a/ephemeralcontainers", body: {spec: {ephemeralContainers: []}}, show: *causes}
     - {strategic: "v1:pods/a/resize", body: {spec: {containers: [{name: app, resources: {requests: {cpu: 1}}}]}}}

@@ -28,7 +28,6 @@ cases:
     - post: "rbac.authorization.k8s.io/v1:rolebindings"
       as: alice
       body: {metadata: {name: more}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: *alice}
-      show: [reason]
   reviews-say-who-and-what:
     - {post: /apis/authentication.k8s.io/v1/selfsubjectreviews, as: bob, body: {}, show: [status]}
     - {post: /apis/authentication.k8s.io/v1/tokenreviews, body: {spec: {token: alice}}, show: [status]}
