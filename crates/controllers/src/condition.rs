@@ -14,7 +14,13 @@ pub(crate) struct Condition {
 
 impl Condition {
     /// Writes nothing if the object has it already, or has since changed or gone: that makes its controller run again.
-    pub async fn report(&self, collection: &Collection, object: &Object, manager: &str) -> Result<(), Status> {
+    pub async fn report(
+        &self,
+        collection: &Collection,
+        object: &Object,
+        manager: &str,
+        how: PatchKind,
+    ) -> Result<(), Status> {
         let is_ours = |condition: &&Value| condition.at("type").as_str() == Some(self.type_);
         let conditions = object.at("status").at("conditions").items();
         let before = conditions.iter().find(is_ours).filter(|before| before.at("status").as_str() == Some(self.status));
@@ -25,13 +31,19 @@ impl Condition {
         }
         let since = before.map_or_else(|| now().into(), |before| before.at("lastTransitionTime").clone());
         let ours = value!({"type": (self.type_), "status": (self.status), "reason": (self.reason), "message": (&self.message), "lastTransitionTime": since});
-        let all: Value = conditions.iter().filter(|condition| !is_ours(condition)).chain([&ours]).collect();
-        let patch = value!({"metadata": {"resourceVersion": (object.meta().resource_version())}, "status": {"conditions": all}});
+        // An apply keeps the other conditions by leaving them out, and a merge by repeating them.
+        let others = conditions.iter().filter(|condition| matches!(how, PatchKind::Merge) && !is_ours(condition));
+        let all: Value = others.chain([&ours]).collect();
+        let resource = collection.resource();
+        let patch = value!({
+            "apiVersion": (format!("{}/{}", resource.group, resource.version)), "kind": (resource.kind.as_str()),
+            "metadata": {"name": (object.name()), "resourceVersion": (object.meta().resource_version())},
+            "status": {"conditions": all},
+        });
         let call =
             Call { manager: manager.into(), ..Call::internal(object.namespace(), object.name()).through("status") };
-        let written = collection
-            .update(&call, Edit::Patch(Patch::parse(PatchKind::Merge, &call, patch.to_string().as_bytes())?))
-            .await;
+        let written =
+            collection.update(&call, Edit::Patch(Patch::parse(how, &call, patch.to_string().as_bytes())?)).await;
         written.map(drop).or_else(|status| if matches!(status.code, 404 | 409) { Ok(()) } else { Err(status) })
     }
 }

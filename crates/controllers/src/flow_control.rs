@@ -6,7 +6,7 @@ use futures_util::future::{BoxFuture, try_join_all};
 use keelson_api::Object;
 use keelson_api::flowcontrol::v1::FlowSchema;
 use keelson_object::{Quoted, Status, value, yaml};
-use keelson_registry::{Collection, Filter, Registry};
+use keelson_registry::{Collection, Filter, PatchKind, Registry};
 
 use crate::{Condition, Controller, Watched, ensure};
 
@@ -67,6 +67,6 @@ async fn report_level(levels: &Collection, schemas: &Collection, schema: &Object
     let message =
         format!("This FlowSchema references the PriorityLevelConfiguration object named {} {ending}", Quoted(level));
     Condition { type_: "Dangling", status, reason, message }
-        .report(schemas, schema, "api-priority-and-fairness-config-consumer-v1")
+        .report(schemas, schema, "api-priority-and-fairness-config-consumer-v1", PatchKind::Apply { force: true })
         .await
 }

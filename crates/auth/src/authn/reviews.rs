@@ -27,12 +27,16 @@ impl Action for BearerTokens {
             if token.is_empty() {
                 return Err(Status::bad_request("token is required for TokenReview in authentication"));
             }
+            // kube-apiserver leaves in place what the request's status held and the verdict does not replace.
+            let sent = body.at("status");
             let status = match self.recognise(&token, &wanted).await {
                 Ok(found) => {
                     let user = Arc::unwrap_or_clone(found.user).authenticated();
-                    value!({"authenticated": true, "user": (user.to_user_info()), "audiences": (found.audiences)})
+                    value!({"authenticated": true, "user": (user.to_user_info()), "audiences": (found.audiences), "error": (sent.at("error"))})
                 }
-                Err(why) => value!({"error": (why.to_string())}),
+                Err(why) => {
+                    value!({"error": (why.to_string()), "user": (sent.at("user")), "audiences": (sent.at("audiences"))})
+                }
             };
             body.edit::<TokenReviewMut<'_>>().status().copy_from(Node::of(&status));
             Ok(Answer::Computed(body))

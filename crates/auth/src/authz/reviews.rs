@@ -8,7 +8,7 @@ use keelson_api::authorization::v1::{
     FieldSelectorAttributes, LabelSelectorAttributes, SelfSubjectRulesReview, SelfSubjectRulesReviewMut,
     SubjectAccessReview, SubjectAccessReviewMut, SubjectAccessReviewSpec,
 };
-use keelson_object::selector::{FieldSelector, Term};
+use keelson_object::selector::{FieldSelector, LabelSelector, Term};
 use keelson_object::view::View;
 use keelson_object::{Status, Text, Value, value};
 use keelson_registry::seams::Action;
@@ -38,10 +38,16 @@ impl Action for AccessReview {
     fn run<'a>(&'a self, _: &'a Collection, call: &'a Call, mut body: Object) -> BoxFuture<'a, Result<Answer, Status>> {
         Box::pin(async move {
             let user = if self.of_caller { call.user.clone() } else { Arc::new(subject(spec(&body))) };
-            let selectors = {
+            let mut selectors = {
                 let asked = spec(&body).resource_attributes().or_zero();
                 [label_selector(asked.label_selector().or_zero()), field_selector(asked.field_selector().or_zero())]
             };
+            let valid = [LabelSelector::parse(&selectors[0]).is_ok(), FieldSelector::parse(&selectors[1]).is_ok()];
+            let mut errors = Vec::new();
+            for (index, kind) in [(1, "field"), (0, "label")].into_iter().filter(|(index, _)| !valid[*index]) {
+                selectors[index].clear();
+                errors.push(format!("spec.resourceAttributes.{kind}Selector ignored due to parse error"));
+            }
             let (verb, target) = question(spec(&body), &selectors);
             let verdict = self.authorization.authorize(&Attributes { user: &user, verb, target }).await;
             let mut review: SubjectAccessReviewMut<'_> = body.edit();
@@ -49,7 +55,9 @@ impl Action for AccessReview {
             status.allowed().set(verdict.is_allowed());
             status.denied().set(verdict.decision == Decision::Deny);
             status.reason().set(&*verdict.reason);
-            status.evaluation_error().set(verdict.error.unwrap_or_default());
+            status
+                .evaluation_error()
+                .set(verdict.error.map(|why| why.to_string()).into_iter().chain(errors).collect::<Vec<_>>().join("; "));
             Ok(Answer::Computed(body))
         })
     }

@@ -9,7 +9,7 @@ use keelson_api::core::v1::Service;
 use keelson_api::discovery::v1::EndpointSlice;
 use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_object::{Quoted, Status, Text};
-use keelson_registry::{Filter, Registry, Webhook};
+use keelson_registry::{Filter, PatchKind, Registry, Webhook};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -70,7 +70,7 @@ impl Watcher {
                     ),
                 });
                 self.publish(verdict.status == "True", probes).await;
-                verdict.report(&api_services, &api_service, MANAGER).await?;
+                verdict.report(&api_services, &api_service, MANAGER, PatchKind::Merge).await?;
                 if waits_for_poke {
                     poke.notified().await;
                 }

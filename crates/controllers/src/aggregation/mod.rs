@@ -18,7 +18,7 @@ use keelson_api::apiregistration::v1::APIService;
 use keelson_net::Identity;
 use keelson_object::view::View;
 use keelson_object::{Status, Text};
-use keelson_registry::{Filter, ListOptions, Registry, Webhook};
+use keelson_registry::{Filter, ListOptions, PatchKind, Registry, Webhook};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -179,7 +179,9 @@ impl Controller for Aggregation {
                 }
             }
             for api_service in &local {
-                availability::local().report(&api_services, api_service, availability::MANAGER).await?;
+                availability::local()
+                    .report(&api_services, api_service, availability::MANAGER, PatchKind::Merge)
+                    .await?;
             }
             Ok(None)
         })

@@ -86,3 +86,15 @@ async fn a_streaming_list_marks_the_end_of_its_state_and_carries_on() -> Result<
     assert_eq!(seen, ["ADDED before", r#"BOOKMARK {"k8s.io/initial-events-end": "true"}"#, "ADDED after"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn the_condition_of_a_flow_schema_is_applied() -> Result<()> {
+    let server = start().await?;
+    let schemas: Api<k8s_openapi::api::flowcontrol::v1::FlowSchema> = Api::all(server.client("admin").await?);
+    let entry = keelson_testkit::until("the schema has a status", async || {
+        let entries = schemas.get("exempt").await?.metadata.managed_fields.unwrap_or_default();
+        Ok(entries.into_iter().find(|entry| entry.subresource.is_some()))
+    });
+    assert_eq!(entry.await?.operation.as_deref(), Some("Apply"));
+    Ok(())
+}

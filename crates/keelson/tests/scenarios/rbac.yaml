@@ -37,6 +37,16 @@ cases:
     - post: "authorization.k8s.io/v1:localsubjectaccessreviews"
       body: {spec: {user: alice, resourceAttributes: {namespace: other, verb: list, resource: pods}}}
     - {post: /apis/authorization.k8s.io/v1/subjectaccessreviews, body: {spec: {user: alice}}}
+    - post: /apis/authorization.k8s.io/v1/subjectaccessreviews
+      body:
+        spec:
+          user: alice
+          resourceAttributes: {verb: list, labelSelector: {rawSelector: a/b/c}, fieldSelector: {rawSelector: a}}
+      show: [status]
+    - {post: /apis/authentication.k8s.io/v1/tokenreviews, body: {spec: {token: bob}, status: {error: sent}}, show: [status]}
+    - post: /apis/authentication.k8s.io/v1/tokenreviews
+      body: {spec: {token: wrong}, status: {authenticated: true, user: {username: sent}}}
+      show: [status.authenticated, status.user]
   tokens-have-a-shortest-life:
     - {post: "v1:serviceaccounts/default/token", body: {spec: {}}, show: [spec]}
     - {post: "v1:serviceaccounts/default/token", body: {spec: {expirationSeconds: 599}}}
