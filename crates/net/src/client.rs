@@ -65,7 +65,7 @@ impl CallError {
         ["reset", "connection closed", "roken pipe"].iter().any(|sign| self.0.contains(sign))
     }
 
-    fn new(error: &dyn Error) -> Self {
+    pub(crate) fn new(error: &dyn Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string);
         Self(causes.filter(|cause| !cause.starts_with("client error")).collect::<Vec<_>>().join(": "))
     }
@@ -111,16 +111,7 @@ impl Client {
 
     fn new_pool(&self, certificate: Option<Arc<CertifiedKey>>) -> Result<Pool, CallError> {
         let options = &*self.0;
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let versions = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-        let verifying = versions
-            .map_err(|error| CallError::new(&error))?
-            .dangerous()
-            .with_custom_certificate_verifier(options.trust.clone());
-        let config = match certificate {
-            Some(certificate) => verifying.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certificate))),
-            None => verifying.with_no_client_auth(),
-        };
+        let config = tls_config(options.trust.clone(), certificate).map_err(|error| CallError::new(&error))?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -154,6 +145,19 @@ impl Client {
         let body = Limited::new(body, max_bytes).collect().await.map_err(|error| CallError::new(&*error))?;
         Ok(Response::from_parts(head, body.to_bytes()))
     }
+}
+
+pub(crate) fn tls_config(
+    trust: Arc<Trust>,
+    certificate: Option<Arc<CertifiedKey>>,
+) -> Result<ClientConfig, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let versions = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let verifying = versions.dangerous().with_custom_certificate_verifier(trust);
+    Ok(match certificate {
+        Some(certificate) => verifying.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(certificate))),
+        None => verifying.with_no_client_auth(),
+    })
 }
 
 impl std::fmt::Debug for Trust {

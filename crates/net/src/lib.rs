@@ -1,6 +1,7 @@
 //! TLS, certificates and the HTTPS listener. This crate knows nothing of Kubernetes requests or users.
 
 mod client;
+pub mod grpc;
 mod identity;
 pub mod issue;
 mod listener;
