@@ -2,7 +2,7 @@
 
 pub mod authn;
 pub mod authz;
-mod config_file;
+pub mod config_file;
 mod expression;
 mod impersonation;
 mod jwt;

@@ -97,6 +97,11 @@ impl Value {
         self.as_map().and_then(|map| map.get(key)).unwrap_or(&NULL)
     }
 
+    /// The entry of a map that is a string; empty if it is anything else.
+    pub fn text_at(&self, key: &str) -> &str {
+        self.at(key).as_str().unwrap_or_default()
+    }
+
     /// Whether more than `levels` lists and maps lie inside one another. Recurses no deeper than that.
     pub fn nests_deeper_than(&self, levels: usize) -> bool {
         let deeper = |value: &Value| value.nests_deeper_than(levels - 1);

@@ -3,7 +3,6 @@
 use keelson_cel::{Budget, CompileError, Environment, EvalError, Inputs, Program};
 
 use super::request::Request;
-use super::text;
 use crate::prelude::*;
 
 /// What the match conditions of one webhook or binding may cost together.
@@ -39,7 +38,7 @@ pub(super) struct Conditions(Vec<Expression>);
 
 impl Conditions {
     pub fn new(environment: &Environment, settings: &Value) -> Self {
-        let compile = |condition| Expression::new(environment, text(condition, "expression"));
+        let compile = |condition: &Value| Expression::new(environment, condition.text_at("expression"));
         Self(settings.at("matchConditions").items().iter().map(compile).collect())
     }
 

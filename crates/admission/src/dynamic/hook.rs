@@ -7,9 +7,9 @@ use keelson_object::{Cause, Details, base64, json};
 use keelson_registry::{Registry, Webhook, new_uid};
 
 use super::expression::Conditions;
+use super::fails_open;
 use super::matching::Criteria;
 use super::request::{Request, Shown};
-use super::{fails_open, text};
 use crate::prelude::*;
 
 const V1: &str = "admission.k8s.io/v1";
@@ -39,11 +39,11 @@ impl Hook {
             let version = versions.find(|version| matches!(*version, "v1" | "v1beta1"));
             Self {
                 id: (configuration.name().into(), place),
-                name: text(settings, "name").into(),
-                is_reinvocable: text(settings, "reinvocationPolicy") == "IfNeeded",
+                name: settings.text_at("name").into(),
+                is_reinvocable: settings.text_at("reinvocationPolicy") == "IfNeeded",
                 may_patch,
                 fails_open: fails_open(settings),
-                has_side_effects: !matches!(text(settings, "sideEffects"), "None" | "NoneOnDryRun"),
+                has_side_effects: !matches!(settings.text_at("sideEffects"), "None" | "NoneOnDryRun"),
                 timeout: Duration::from_secs(settings.at("timeoutSeconds").as_int().map_or(10, i64::unsigned_abs)),
                 api_version: version.map(|version| format!("admission.k8s.io/{version}")),
                 criteria: Criteria::of_webhook(settings),
@@ -117,15 +117,15 @@ fn flaw(answer: &Value, api_version: &str, uid: &str, may_patch: bool) -> Option
         return Some("webhook response was absent".into());
     } else if api_version != V1 {
         return None;
-    } else if text(response, "uid") != uid {
-        return Some(format!("expected response.uid={}, got {}", Quoted(uid), Quoted(text(response, "uid"))));
+    } else if response.text_at("uid") != uid {
+        return Some(format!("expected response.uid={}, got {}", Quoted(uid), Quoted(response.text_at("uid"))));
     }
-    let (stated, kind) = (text(answer, "apiVersion"), text(answer, "kind"));
+    let (stated, kind) = (answer.text_at("apiVersion"), answer.text_at("kind"));
     if (stated, kind) != (V1, "AdmissionReview") {
         return Some(format!("expected webhook response of {V1}, Kind=AdmissionReview, got {stated}, Kind={kind}"));
     }
     let has_patch = !response.at("patch").is_null() && response.at("patch").as_str() != Some("");
-    let flaw = match (may_patch, has_patch, text(response, "patchType")) {
+    let flaw = match (may_patch, has_patch, response.text_at("patchType")) {
         (_, false, "") | (true, true, "JSONPatch") => return None,
         (false, true, _) => "validating webhook may not return response.patch",
         (false, false, _) => "validating webhook may not return response.patchType",
@@ -154,20 +154,20 @@ fn patch_of(response: &Value) -> Result<Value, String> {
 fn denial(name: &str, status: &Value) -> Status {
     let code = status.at("code").as_int().and_then(|code| u16::try_from(code).ok());
     let denied = format!("admission webhook {} denied the request", Quoted(name));
-    let message = match [text(status, "message"), text(status, "reason")].into_iter().find(|why| !why.is_empty()) {
+    let message = match [status.text_at("message"), status.text_at("reason")].into_iter().find(|why| !why.is_empty()) {
         Some(why) => format!("{denied}: {why}"),
         None => format!("{denied} without explanation"),
     };
     let code = code.filter(|code| (400..1000).contains(code)).unwrap_or(400);
-    let (refusal, details) = (Status::new(code, text(status, "reason"), message), status.at("details"));
+    let (refusal, details) = (Status::new(code, status.text_at("reason"), message), status.at("details"));
     if details.is_null() {
         return refusal;
     }
-    let cause = |cause| {
-        let [reason, message, field] = ["reason", "message", "field"].map(|key| text(cause, key).to_owned());
+    let cause = |cause: &Value| {
+        let [reason, message, field] = ["reason", "message", "field"].map(|key| cause.text_at(key).to_owned());
         Cause { reason, message, field }
     };
-    let [name, group, kind, uid] = ["name", "group", "kind", "uid"].map(|key| text(details, key).to_owned());
+    let [name, group, kind, uid] = ["name", "group", "kind", "uid"].map(|key| details.text_at(key).to_owned());
     let causes = details.at("causes").items().iter().map(cause).collect();
     let refusal = refusal.with_details(Details { name, group, kind, uid, causes, ..Details::default() });
     match details.at("retryAfterSeconds").as_int().and_then(|seconds| u32::try_from(seconds).ok()) {

@@ -4,7 +4,6 @@ use keelson_kinds::rules::to_selector;
 use keelson_object::selector::LabelSelector;
 
 use super::request::Request;
-use super::text;
 use crate::prelude::*;
 
 /// Rules and selectors.
@@ -41,7 +40,7 @@ impl Criteria {
         Self {
             rules: Some(settings.at("resourceRules")).filter(|rules| !rules.items().is_empty()).cloned(),
             excluded: settings.at("excludeResourceRules").clone(),
-            is_exact: text(settings, "matchPolicy") == "Exact",
+            is_exact: settings.text_at("matchPolicy") == "Exact",
             namespaces: selector("namespaceSelector"),
             objects: selector("objectSelector"),
         }
@@ -114,7 +113,7 @@ fn covers(rule: &Value, address: Address<'_>) -> bool {
         && allows("apiGroups", address.group)
         && allows("apiVersions", address.version)
         && allows("operations", address.operation)
-        && text(rule, "scope") != if address.namespaced { "Cluster" } else { "Namespaced" }
+        && rule.text_at("scope") != if address.namespaced { "Cluster" } else { "Namespaced" }
         && (listed("resourceNames").next().is_none() || listed("resourceNames").any(|name| name == address.name))
 }
 

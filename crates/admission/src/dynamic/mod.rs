@@ -17,12 +17,7 @@ fn is_review(review: &Review<'_>) -> bool {
     matches!(review.collection.resource().group.as_str(), "authentication.k8s.io" | "authorization.k8s.io")
 }
 
-/// A member that is a string; empty if it is unset.
-fn text<'a>(value: &'a Value, key: &str) -> &'a str {
-    value.at(key).as_str().unwrap_or_default()
-}
-
 /// Whether a webhook or a policy lets a write pass when it cannot judge it.
 fn fails_open(settings: &Value) -> bool {
-    text(settings, "failurePolicy") == "Ignore"
+    settings.text_at("failurePolicy") == "Ignore"
 }

@@ -8,7 +8,7 @@ use super::configured::Configured;
 use super::expression::{Conditions, Expression};
 use super::matching::Criteria;
 use super::request::{Cluster, Request, Shown};
-use super::{GROUP, fails_open, is_review, text};
+use super::{GROUP, fails_open, is_review};
 use crate::prelude::*;
 
 /// What the validations of a policy and their messages may cost, for one binding and one parameter.
@@ -99,11 +99,11 @@ impl Policy {
         let conditions = Conditions::new(&environment, spec);
         for variable in spec.at("variables").items() {
             // One that does not compile fails the expressions that use it.
-            environment.define(text(variable, "name"), text(variable, "expression")).ok();
+            environment.define(variable.text_at("name"), variable.text_at("expression")).ok();
         }
-        let validation = |settings| {
-            let given = |key| Some(text(settings, key).trim()).filter(|text| !text.is_empty());
-            let check = Expression::new(&environment, text(settings, "expression"));
+        let validation = |settings: &Value| {
+            let given = |key| Some(settings.text_at(key).trim()).filter(|text| !text.is_empty());
+            let check = Expression::new(&environment, settings.text_at("expression"));
             Validation {
                 message_expression: given("messageExpression").map(|source| Expression::new(&environment, source)),
                 message: given("message").map_or_else(|| format!("failed expression: {}", check.source), str::to_owned),
@@ -171,7 +171,7 @@ impl Policy {
         if self.param_kind.is_null() {
             return Ok(Some((shown, None)));
         }
-        let (api_version, kind) = (text(&self.param_kind, "apiVersion"), text(&self.param_kind, "kind"));
+        let (api_version, kind) = (self.param_kind.text_at("apiVersion"), self.param_kind.text_at("kind"));
         let catalog = request.cluster.registry.catalog();
         let is_named = |one: &&Collection| one.resource().kind == kind && one.resource().api_version == api_version;
         let source = catalog.collections().iter().find(is_named).ok_or_else(|| {
@@ -280,7 +280,7 @@ impl Binding {
         let takes = |action| spec.at("validationActions").items().iter().any(|listed| listed.as_str() == Some(action));
         Self {
             name: object.name().into(),
-            policy: text(spec, "policyName").into(),
+            policy: spec.text_at("policyName").into(),
             criteria: Criteria::of_resources(spec.at("matchResources")),
             param_ref: spec.at("paramRef").clone(),
             denies: takes("Deny"),
@@ -292,7 +292,7 @@ impl Binding {
     async fn params(&self, source: Option<&Collection>, namespace_of_write: &str) -> Result<Vec<Value>, Status> {
         let reference = &self.param_ref;
         let Some(source) = source.filter(|_| !reference.is_null()) else { return Ok(vec![Value::Null]) };
-        let namespace = match (source.resource().namespaced, text(reference, "namespace"), namespace_of_write) {
+        let namespace = match (source.resource().namespaced, reference.text_at("namespace"), namespace_of_write) {
             (false, "", _) => Ok(""),
             (false, ..) => Err("paramRef.namespace must not be provided for a cluster-scoped `paramKind`"),
             (true, "", "") => {
@@ -301,7 +301,7 @@ impl Binding {
             (true, "", namespace) | (true, namespace, _) => Ok(namespace),
         };
         let namespace = namespace.map_err(Status::bad_request)?;
-        let found = match text(reference, "name") {
+        let found = match reference.text_at("name") {
             "" => {
                 let selector = to_selector(View::of(reference.at("selector"))).map_err(Status::bad_request)?;
                 let mut entries = consult::entries(source, namespace).await?;
@@ -310,7 +310,7 @@ impl Binding {
             }
             name => consult::entry(source, namespace, name).await?.into_iter().collect(),
         };
-        if found.is_empty() && text(reference, "parameterNotFoundAction") == "Deny" {
+        if found.is_empty() && reference.text_at("parameterNotFoundAction") == "Deny" {
             return Err(Status::bad_request("no params found for policy binding with `Deny` parameterNotFoundAction"));
         }
         found.iter().map(|entry| entry.object().map(Object::into_value)).collect()

@@ -44,7 +44,7 @@ impl ConversionWebhook {
         });
         let answer = self.webhook.post(json::to_vec(&review), TIMEOUT).await.map_err(|error| error.message)?;
         let (response, is_strict) = (answer.at("response"), !version.ends_with("beta1"));
-        let (found_version, found_kind) = (text(&answer, "apiVersion"), text(&answer, "kind"));
+        let (found_version, found_kind) = (answer.text_at("apiVersion"), answer.text_at("kind"));
         if is_strict && (found_version, found_kind) != (version, "ConversionReview") {
             return Err(format!(
                 "expected webhook response of {version}, Kind=ConversionReview, got {found_version}, Kind={found_kind}"
@@ -53,19 +53,15 @@ impl ConversionWebhook {
         if response.is_null() {
             return Err("no response provided".into());
         }
-        if is_strict && text(response, "uid") != uid {
-            return Err(format!("expected response.uid={}, got {}", Quoted(&uid), Quoted(text(response, "uid"))));
+        if is_strict && response.text_at("uid") != uid {
+            return Err(format!("expected response.uid={}, got {}", Quoted(&uid), Quoted(response.text_at("uid"))));
         }
-        match (text(response.at("result"), "status"), text(response.at("result"), "message")) {
+        match (response.at("result").text_at("status"), response.at("result").text_at("message")) {
             ("Success", _) => Ok(response.at("convertedObjects").clone()),
             (status, "") => Err(format!("response.result.status was '{status}', not 'Success'")),
             (_, message) => Err(message.into()),
         }
     }
-}
-
-fn text<'a>(document: &'a Value, key: &str) -> &'a str {
-    document.at(key).as_str().unwrap_or_default()
 }
 
 impl Converter for ConversionWebhook {
@@ -78,7 +74,7 @@ impl Converter for ConversionWebhook {
             let foreign: Vec<_> =
                 objects.iter_mut().filter(|object| object.type_meta().api_version() != api_version).collect();
             let Some(first) = foreign.first() else { return Ok(objects) };
-            let subject = format!("{}, Kind={}", text(first, "apiVersion"), text(first, "kind"));
+            let subject = format!("{}, Kind={}", first.text_at("apiVersion"), first.text_at("kind"));
             let failed = |what: String| Status::unclassified(format_args!("conversion webhook for {subject} {what}"));
             let converted = self.review(&foreign, api_version).await.map_err(|why| failed(format!("failed: {why}")))?;
             if converted.items().len() != foreign.len() {
@@ -99,10 +95,10 @@ impl Converter for ConversionWebhook {
 
 /// A converted object is the same object. Of its metadata, only the labels and annotations can change.
 fn accept(original: &Object, converted: &Value, api_version: &str) -> Result<Object, String> {
-    if text(converted, "apiVersion") != api_version {
+    if converted.text_at("apiVersion") != api_version {
         return Err(format!(
             "object: invalid groupVersion (expected {api_version}, received {})",
-            text(converted, "apiVersion")
+            converted.text_at("apiVersion")
         ));
     }
     let (before, after) = (original.at("metadata"), converted.at("metadata"));
@@ -112,8 +108,12 @@ fn accept(original: &Object, converted: &Value, api_version: &str) -> Result<Obj
         ("namespace", "namespace", before, after),
         ("UID", "uid", before, after),
     ] {
-        if text(before, key) != text(after, key) {
-            return Err(format!("object: must have the same {name}: {} != {}", text(before, key), text(after, key)));
+        if before.text_at(key) != after.text_at(key) {
+            return Err(format!(
+                "object: must have the same {name}: {} != {}",
+                before.text_at(key),
+                after.text_at(key)
+            ));
         }
     }
     let mut fields = converted.as_map().cloned().unwrap_or_default();

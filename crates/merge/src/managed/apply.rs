@@ -74,7 +74,7 @@ impl FieldManager<'_> {
     }
 
     fn check_config(&self, config: &Value) -> Result<(), Status> {
-        let stated = type_name(text(config, "apiVersion"), text(config, "kind"));
+        let stated = type_name(config.text_at("apiVersion"), config.text_at("kind"));
         if stated != type_name(self.api_version, self.kind) {
             return Err(Status::bad_request(format_args!("invalid object type: {stated}")));
         }
@@ -85,7 +85,7 @@ impl FieldManager<'_> {
     }
 
     fn untyped(&self, role: &str, object: &Value, why: &str) -> Status {
-        let (namespace, name) = (text(object.at("metadata"), "namespace"), text(object.at("metadata"), "name"));
+        let (namespace, name) = (object.at("metadata").text_at("namespace"), object.at("metadata").text_at("name"));
         let ty = type_name(self.api_version, self.kind);
         Status::unclassified(format_args!("failed to create typed {role} object ({namespace}/{name}; {ty}): {why}"))
     }
@@ -106,10 +106,6 @@ impl FieldManager<'_> {
         }
         Ok(ledger)
     }
-}
-
-fn text<'a>(map: &'a Value, key: &str) -> &'a str {
-    map.at(key).as_str().unwrap_or_default()
 }
 
 /// A type as messages show it: `apps/v1, Kind=Deployment` or `/v1, Kind=Pod`.

@@ -37,37 +37,33 @@ pub(super) fn account_user(namespace: &str, name: &str, uid: &str) -> User {
     User { uid: uid.into(), ..User::new(format!("system:serviceaccount:{namespace}:{name}"), groups).authenticated() }
 }
 
-fn text<'a>(claims: &'a Value, key: &str) -> &'a str {
-    claims.at(key).as_str().unwrap_or_default()
-}
-
 fn user_of(claims: &Value) -> User {
     let private = claims.at("kubernetes.io");
     let (account, pod, node) = (private.at("serviceaccount"), private.at("pod"), private.at("node"));
     let id = claims.at("jti").as_str().map(|id| format!("JTI={id}")).unwrap_or_default();
     let extra = [
         ("credential-id", id.as_str()),
-        ("pod-name", text(pod, "name")),
-        ("pod-uid", text(pod, "uid")),
-        ("node-name", text(node, "name")),
-        ("node-uid", text(node, "uid")),
+        ("pod-name", pod.text_at("name")),
+        ("pod-uid", pod.text_at("uid")),
+        ("node-name", node.text_at("name")),
+        ("node-uid", node.text_at("uid")),
     ];
     let stated = extra.into_iter().filter(|(_, value)| !value.is_empty());
     let extra =
         stated.map(|(key, value)| (format!("authentication.kubernetes.io/{key}").into(), vec![value.into()])).collect();
-    User { extra, ..account_user(text(private, "namespace"), text(account, "name"), text(account, "uid")) }
+    User { extra, ..account_user(private.text_at("namespace"), account.text_at("name"), account.text_at("uid")) }
 }
 
 impl TokenAuthenticator for ServiceAccounts {
     fn authenticate<'a>(&'a self, token: &'a str, _: &'a [Text]) -> BoxFuture<'a, Recognition> {
         Box::pin(async move {
             let Some(signed) = self.signed(token)? else { return Ok(None) };
-            if text(&signed.claims, "iss") == legacy::ISSUER {
+            if signed.claims.text_at("iss") == legacy::ISSUER {
                 return Box::pin(self.check_legacy(token, &signed.claims)).await.map(Some);
             }
             check_times(&signed.claims)?;
             let private = signed.claims.at("kubernetes.io");
-            let namespace = text(private, "namespace");
+            let namespace = private.text_at("namespace");
             check_object(&self.accounts, namespace, private.at("serviceaccount"), "service account").await?;
             // The node of a pod is only for information: a pod may outlive its Node object.
             let bindings =
@@ -91,7 +87,7 @@ impl ServiceAccounts {
             return Ok(Some(known.clone()));
         }
         let is_ours = |issuer: &str| issuer == legacy::ISSUER || self.options.issuers.iter().any(|own| own == issuer);
-        let Some(jwt) = Jwt::parse(token).filter(|jwt| is_ours(text(&jwt.claims, "iss"))) else { return Ok(None) };
+        let Some(jwt) = Jwt::parse(token).filter(|jwt| is_ours(jwt.claims.text_at("iss"))) else { return Ok(None) };
         if !self.keys.iter().any(|key| key.signed(&jwt)) {
             return Err(refused("invalid signature, no keys found"));
         }
@@ -120,9 +116,9 @@ fn check_times(claims: &Value) -> Result<(), Unauthorized> {
 async fn check_object(collection: &Collection, namespace: &str, claim: &Value, what: &str) -> Result<(), Unauthorized> {
     let invalidated = || refused("service account token has been invalidated");
     let found =
-        collection.get(namespace, text(claim, "name"), Freshness::Latest).await.and_then(|entry| entry.partial());
+        collection.get(namespace, claim.text_at("name"), Freshness::Latest).await.and_then(|entry| entry.partial());
     let object = found.map_err(|status| if what == "service account" { refused(status) } else { invalidated() })?;
-    let (meta, claimed) = (object.meta(), text(claim, "uid"));
+    let (meta, claimed) = (object.meta(), claim.text_at("uid"));
     if meta.uid() != claimed {
         return Err(refused(format_args!("{what} UID ({}) does not match claim ({claimed})", meta.uid())));
     }
