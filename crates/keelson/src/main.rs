@@ -9,7 +9,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use keelson_server::config::CertificateFiles;
+use keelson_server::config::{CertificateFiles, Extras};
 use keelson_server::{Config, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -49,6 +49,7 @@ fn run(mut flags: Flags) -> Result<()> {
     let up = flags.up.then(|| Up::from_flags(&mut flags));
     let logger = Logger::from_flags(&mut flags);
     let mut config = flags.config();
+    let extras = flags.extras();
     if !flags.mistakes.is_empty() {
         return Err(flags.mistakes.join("\n").into());
     }
@@ -63,17 +64,14 @@ fn run(mut flags: Flags) -> Result<()> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
-    let served = runtime.block_on(serve(config, access, flags.absent()));
+    let served = runtime.block_on(serve(config, extras, access));
     runtime.shutdown_background();
     served
 }
 
-async fn serve(config: Config, access: Option<Access>, absent: Vec<String>) -> Result<()> {
+async fn serve(config: Config, extras: Extras, access: Option<Access>) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
-    let server = Server::start(config).await?;
-    if !absent.is_empty() {
-        tracing::warn!("this keelson lacks the features behind {}; see keelson --help", absent.join(", "));
-    }
+    let server = Server::start_with(config, extras).await?;
     tracing::info!("serving on https://{}", server.address());
     if let Some(access) = access {
         print(&access.publish(server.address())?);

@@ -11,18 +11,18 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
+use tower_service::Service;
 
+use crate::egress::{Connector, Socket};
 use crate::signature::ALGORITHMS;
-use crate::{Identity, TrustStore, Usage, tls, unix_now};
+use crate::{Dialer, Identity, TrustStore, Usage, tls, unix_now};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_IDLE_PER_HOST: usize = 25;
 
@@ -75,13 +75,14 @@ impl CallError {
 #[derive(Clone)]
 pub struct Client(Arc<Shared>);
 
-type Pool = hyper_util::client::legacy::Client<HttpsConnector<HttpConnector>, OutboundBody>;
+type Pool = hyper_util::client::legacy::Client<HttpsConnector<Connector>, OutboundBody>;
 
 struct Shared {
     trust: Arc<Trust>,
     identity: Option<Identity>,
     server_name: Option<String>,
     http2: bool,
+    dialer: Dialer,
     /// The connections, once there are any, and the certificate that they present.
     pool: ArcSwap<(Option<Arc<CertifiedKey>>, Option<Pool>)>,
 }
@@ -90,47 +91,68 @@ impl Client {
     /// A client with no connections yet.
     pub fn new(options: ClientOptions) -> Result<Self, CallError> {
         let ClientOptions { trust, identity, server_name, http2 } = options;
-        let client =
-            Self(Arc::new(Shared { trust: trust.into(), identity, server_name, http2, pool: ArcSwap::default() }));
-        client.pool()?;
+        let (dialer, pool) = Default::default();
+        let client = Self(Arc::new(Shared { trust: trust.into(), identity, server_name, http2, dialer, pool }));
+        client.connector(None)?;
         Ok(client)
+    }
+
+    /// A client with the same settings, whose connections `dialer` makes.
+    pub fn through(self, dialer: &Dialer) -> Self {
+        let Shared { trust, identity, server_name, http2, .. } = &*self.0;
+        let (trust, identity, server_name) = (trust.clone(), identity.clone(), server_name.clone());
+        Self(Arc::new(Shared {
+            trust,
+            identity,
+            server_name,
+            http2: *http2,
+            dialer: dialer.clone(),
+            pool: ArcSwap::default(),
+        }))
+    }
+
+    fn certificate(&self) -> Option<Arc<CertifiedKey>> {
+        self.0.identity.as_ref().map(|identity| identity.0.get())
     }
 
     /// A new certificate gets new connections: a busy one would otherwise present the old until that had expired.
     fn pool(&self) -> Result<Pool, CallError> {
-        let certificate = self.0.identity.as_ref().map(|identity| identity.0.get());
+        let certificate = self.certificate();
         if let (presented, Some(pool)) = &**self.0.pool.load()
             && presented.as_ref().map(Arc::as_ptr) == certificate.as_ref().map(Arc::as_ptr)
         {
             return Ok(pool.clone());
         }
-        let pool = self.new_pool(certificate.clone())?;
+        let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_TIMEOUT)
+            .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
+            .build(self.connector(certificate.clone())?);
         self.0.pool.store(Arc::new((certificate, Some(pool.clone()))));
         Ok(pool)
     }
 
-    fn new_pool(&self, certificate: Option<Arc<CertifiedKey>>) -> Result<Pool, CallError> {
+    fn connector(&self, certificate: Option<Arc<CertifiedKey>>) -> Result<HttpsConnector<Connector>, CallError> {
         let options = &*self.0;
         let config = tls_config(options.trust.clone(), certificate).map_err(|error| CallError::new(&error))?;
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        tcp.set_keepalive(Some(CONNECT_TIMEOUT));
+        let tcp = Connector(options.dialer.clone());
         let mut builder = HttpsConnectorBuilder::new().with_tls_config(config).https_or_http();
         if let Some(name) = options.server_name.clone() {
             builder = builder.with_server_name_resolver(FixedServerNameResolver::new(
                 name.try_into().map_err(|error| CallError::new(&error))?,
             ));
         }
-        let connector = if options.http2 {
+        Ok(if options.http2 {
             builder.enable_all_versions().wrap_connector(tcp)
         } else {
             builder.enable_http1().wrap_connector(tcp)
-        };
-        let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-        pool.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).pool_max_idle_per_host(MAX_IDLE_PER_HOST);
-        Ok(pool.build(connector))
+        })
+    }
+
+    /// A connection of its own to the host of a URL, with TLS if that is `https`.
+    pub(crate) async fn open(&self, url: http::Uri) -> std::io::Result<impl Socket + use<>> {
+        let mut connector = self.connector(self.certificate()).map_err(std::io::Error::other)?;
+        connector.call(url).await.map(TokioIo::new).map_err(std::io::Error::other)
     }
 
     /// Sends a request, and returns once the head of the response is there.

@@ -19,13 +19,13 @@ use hyper::client::conn::http2::{self, SendRequest};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use prost::Message;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::UnixStream;
 use tokio::sync::mpsc;
 use tokio_rustls::TlsConnector;
 
 use crate::client::tls_config;
-use crate::{CallError, ClientOptions, Identity, Trust, unescape_percent};
+use crate::egress::Socket;
+use crate::{CallError, ClientOptions, Dialer, Identity, Trust, unescape_percent};
 
 /// Each message follows a byte that tells whether it is compressed, and its length.
 const PREFIX_BYTES: usize = 5;
@@ -107,6 +107,7 @@ pub struct Channel {
     address: Address,
     tls: Option<(Arc<Trust>, Option<Identity>, ServerName<'static>)>,
     options: Options,
+    dialer: Dialer,
     connection: parking_lot::Mutex<Option<SendRequest<Outbox>>>,
     /// Held while connecting, with the last failure and its time, which those who waited meanwhile share.
     dialing: tokio::sync::Mutex<Option<(tokio::time::Instant, Error)>>,
@@ -123,7 +124,19 @@ impl Channel {
             let name = tls.server_name.unwrap_or_else(|| host.trim_matches(['[', ']']).to_owned());
             Ok((Arc::new(tls.trust), tls.identity, name.try_into().map_err(|error| not_sent(&error))?))
         });
-        Ok(Self { tls: tls.transpose()?, address, options, connection: None.into(), dialing: None.into() })
+        Ok(Self {
+            tls: tls.transpose()?,
+            address,
+            options,
+            dialer: Dialer::default(),
+            connection: None.into(),
+            dialing: None.into(),
+        })
+    }
+
+    /// Has `dialer` make its TCP connections.
+    pub fn through(self, dialer: &Dialer) -> Self {
+        Self { dialer: dialer.clone(), ..self }
     }
 
     /// Where it connects to.
@@ -207,11 +220,7 @@ impl Channel {
 
     async fn dial(&self) -> Result<SendRequest<Outbox>, Box<dyn std::error::Error + Send + Sync>> {
         let mut socket: Box<dyn Socket> = match &self.address {
-            Address::Tcp(address) => {
-                let socket = TcpStream::connect(address).await?;
-                socket.set_nodelay(true)?;
-                Box::new(socket)
-            }
+            Address::Tcp(address) => self.dialer.dial(address.clone()).await?,
             Address::Unix(path) => match path.to_str().and_then(|path| path.strip_prefix('@')) {
                 Some(name) => Box::new(UnixStream::connect(format!("\0{name}")).await?),
                 None => Box::new(UnixStream::connect(path).await?),
@@ -229,10 +238,6 @@ impl Channel {
         Ok(connection)
     }
 }
-
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
 fn framed(message: &impl Message) -> Bytes {
     let length = message.encoded_len();

@@ -1,6 +1,7 @@
 //! TLS, certificates and the HTTPS listener. This crate knows nothing of Kubernetes requests or users.
 
 mod client;
+mod egress;
 pub mod grpc;
 mod identity;
 pub mod issue;
@@ -15,6 +16,7 @@ mod tls;
 mod trust;
 
 pub use client::{CallError, Client, ClientOptions, OutboundBody, Trust};
+pub use egress::{Dialer, Egress, Proxy};
 pub use identity::Identity;
 pub use listener::{BindError, ListenOptions, Listener};
 pub use peer::Peer;

@@ -11,6 +11,8 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use crate::Egress;
+
 const POLL: Duration = Duration::from_secs(2);
 /// How long changed files must lie still. Half of a file can be valid, and allow more than the whole.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -80,9 +82,19 @@ impl Watch {
 
 /// Keeps [`Live`] values up to date for as long as they are held. Clones share the work.
 #[derive(Clone, Default)]
-pub struct Reloader(Arc<Mutex<Vec<Watch>>>);
+pub struct Reloader(Arc<Mutex<Vec<Watch>>>, Egress);
 
 impl Reloader {
+    /// Sets the routes for the clients that files describe, however much later those are loaded.
+    pub fn with_egress(self, egress: Egress) -> Self {
+        Self(self.0, egress)
+    }
+
+    /// The routes that such a client must take.
+    pub fn egress(&self) -> &Egress {
+        &self.1
+    }
+
     /// Loads a value now, and again when one of `files` changes. `load` is given the version that is in force, which
     /// stays so if it fails.
     pub fn follow<T: Send + Sync + 'static>(

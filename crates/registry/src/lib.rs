@@ -7,6 +7,7 @@ mod actions;
 mod cache;
 mod call;
 mod collection;
+mod connect;
 pub mod decode;
 mod entry;
 mod filter;

@@ -8,6 +8,7 @@ use arc_swap::ArcSwap;
 use keelson_api::Profile;
 use keelson_kinds::{Resource, Settings};
 use keelson_merge::Schema;
+use keelson_net::Egress;
 use keelson_object::{Qualified, Status, Text};
 use keelson_store::Store;
 use parking_lot::Mutex;
@@ -81,6 +82,7 @@ pub struct Registry {
     shared: Arc<Shared>,
     catalog: Arc<ArcSwap<Catalog>>,
     followers: Arc<Mutex<Vec<Arc<Notify>>>>,
+    pub(crate) egress: Arc<Egress>,
 }
 
 impl Registry {
@@ -96,7 +98,17 @@ impl Registry {
             Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
         let catalog = Catalog::new(built_in(&shared, resources));
         crate::actions::install(&catalog);
-        Self { shared, catalog: Arc::new(ArcSwap::from_pointee(catalog)), followers: Arc::default() }
+        Self {
+            shared,
+            catalog: Arc::new(ArcSwap::from_pointee(catalog)),
+            followers: Arc::default(),
+            egress: Arc::default(),
+        }
+    }
+
+    /// Sets the routes to webhooks and aggregated APIs. Call it before the registry is cloned.
+    pub fn with_egress(self, egress: Egress) -> Self {
+        Self { egress: egress.into(), ..self }
     }
 
     /// The version and feature gates.

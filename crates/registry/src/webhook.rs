@@ -90,11 +90,13 @@ impl Webhook {
             Some(service) => service.path().or_zero().get(),
             None => split_url(config.url().or_zero().get()).1,
         };
+        let dialer = if service.is_some() { &registry.egress.cluster } else { &registry.egress.control_plane };
         let client = trust
             .ok_or_else(|| "unable to load root certificates: unable to parse bytes as PEM block".to_owned())
             .and_then(|trust| {
                 Client::new(ClientOptions { trust, identity, server_name, http2: false }).map_err(|why| why.to_string())
-            });
+            })
+            .map(|client| client.through(dialer));
         Self { authority: Self::authority_of(config), path: clean_path(path), service, client }
     }
 

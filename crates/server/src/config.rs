@@ -1,6 +1,7 @@
 //! Everything that can be chosen about a server, as plain values. Files are named here and read at start.
 
 use std::net::IpAddr;
+use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -39,6 +40,30 @@ pub struct Config {
     pub emulated_version: Option<String>,
     /// Feature gates by name, in the order given. The names are not checked here.
     pub feature_gates: Vec<(String, bool)>,
+}
+
+/// The settings that a server can do without. Start from the default and set fields, since more may be added.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Extras {
+    /// How kubelets are reached, besides what [`Outbound`] says.
+    pub kubelets: Kubelets,
+    /// An EgressSelectorConfiguration.
+    pub egress_file: Option<PathBuf>,
+}
+
+/// How kubelets are reached.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Kubelets {
+    /// The authorities of their certificates; without any, those are not checked.
+    pub authority_file: Option<PathBuf>,
+    /// The port of a node that states none; `None` for 10250.
+    pub default_port: Option<u16>,
+    /// The time limit for connecting; `None` for 30 seconds.
+    pub connect_timeout: Option<Duration>,
+    /// The limit for each direction of an upgraded connection.
+    pub max_bytes_per_second: Option<NonZeroU64>,
 }
 
 /// A PEM certificate chain and its key.

@@ -3,6 +3,8 @@
 mod access;
 mod components;
 pub mod config;
+mod connect;
+mod egress;
 mod endpoints;
 mod pipeline;
 mod proxy;
@@ -10,6 +12,7 @@ mod reply;
 mod request;
 mod resources;
 mod start;
+mod streams;
 mod tls;
 
 pub use config::Config;

@@ -16,6 +16,7 @@ use keelson_object::Status;
 use keelson_registry::Registry;
 
 use crate::config::Timeouts;
+use crate::connect::Backends;
 use crate::endpoints::{self, Documents};
 use crate::reply::{self, Response, Style};
 use crate::request::{Request, RequestInfo, drain};
@@ -31,6 +32,7 @@ pub(crate) struct State {
     pub service_accounts: Arc<ServiceAccounts>,
     pub documents: Documents,
     pub remotes: Remotes,
+    pub backends: Backends,
     /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
     pub identity_headers: Vec<String>,
     pub timeouts: Timeouts,
@@ -80,7 +82,7 @@ async fn stages(
 
     state.authorization.require(&info.attributes(&user)).await?;
 
-    let request = Request { head, info, user, timeout };
+    let request = Request { head, info, user, timeout, client: peer.address().ip() };
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
         return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
     }

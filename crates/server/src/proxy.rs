@@ -6,13 +6,13 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_util::rt::TokioIo;
 use keelson_controllers::Remote;
 use keelson_kinds::User;
 use keelson_object::Status;
 
 use crate::reply::{self, Body, Response};
 use crate::request::{Request, read_body};
+use crate::streams::{self, Pace};
 
 /// These describe one connection, and do not travel further.
 const HOP_BY_HOP: [&str; 8] = [
@@ -59,7 +59,7 @@ pub(crate) async fn forward(
         .map_err(|why| unreachable(&why))?;
     match (answer.status(), client_upgrade) {
         (StatusCode::SWITCHING_PROTOCOLS, Some((client, _))) => {
-            drop(tokio::spawn(splice(client, hyper::upgrade::on(&mut answer))))
+            drop(tokio::spawn(streams::splice(client, hyper::upgrade::on(&mut answer), Pace::default())))
         }
         // A client would follow it with its credentials.
         (status, _) if status.is_redirection() && answer.headers().contains_key("location") => {
@@ -70,21 +70,15 @@ pub(crate) async fn forward(
     Ok(answer.map(|body| Body::Stream(body.into_data_stream().map_err(Status::unavailable).boxed())))
 }
 
-async fn splice(client: OnUpgrade, backend: OnUpgrade) {
-    if let Ok((client, backend)) = tokio::try_join!(client, backend) {
-        // Either side may drop the connection, and that is how such a stream ends.
-        let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(backend)).await;
-    }
-}
-
-fn drop_hop_by_hop(headers: &mut HeaderMap) {
+pub(crate) fn drop_hop_by_hop(headers: &mut HeaderMap) {
     let listed =
         headers.get_all(CONNECTION).iter().filter_map(|value| value.to_str().ok()).flat_map(|names| names.split(','));
     let names: Vec<String> = listed.map(str::trim).chain(HOP_BY_HOP).map(String::from).collect();
     names.iter().for_each(|name| drop(headers.remove(name.as_str())));
 }
 
-fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) -> Result<HeaderMap, Status> {
+/// The caller's headers, without those that prove or claim who it is.
+pub(crate) fn anonymous_headers(sent: &HeaderMap, identity_headers: &[String]) -> HeaderMap {
     let is_identity = |name: &str| {
         ["x-remote-", "impersonate-"]
             .into_iter()
@@ -95,6 +89,11 @@ fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) 
         sent.iter().filter(|(name, _)| ![AUTHORIZATION, CONTENT_LENGTH].contains(name) && !is_identity(name.as_str()));
     let mut headers: HeaderMap = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
     drop_hop_by_hop(&mut headers);
+    headers
+}
+
+fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) -> Result<HeaderMap, Status> {
+    let mut headers = anonymous_headers(sent, identity_headers);
     let mut add = |name: &str, value: &str| {
         // Leaving out part of an identity could give it other rights.
         let unsendable = || Status::internal("the user's identity cannot be sent in headers");

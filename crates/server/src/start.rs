@@ -16,7 +16,8 @@ use keelson_store::{EmbeddedStore, Limits, Store};
 
 use crate::access::{self, Authenticators};
 use crate::components::Components;
-use crate::config::{AuthorizationMode, Config, Storage};
+use crate::config::{AuthorizationMode, Config, Extras, Storage};
+use crate::connect::Backends;
 use crate::endpoints::Documents;
 use crate::pipeline::{self, State};
 use crate::tls;
@@ -46,9 +47,17 @@ pub struct Server {
 impl Server {
     /// Reads the files that the configuration names, opens the store and creates what is missing in it.
     pub async fn start(config: Config) -> Result<Self, StartError> {
+        Self::start_with(config, Extras::default()).await
+    }
+
+    /// The same, with more settings.
+    pub async fn start_with(config: Config, extras: Extras) -> Result<Self, StartError> {
         let profile = profile(&config)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
         let reloader = Reloader::default();
+        let egress = crate::egress::load(extras.egress_file.as_deref(), &reloader)?;
+        let reloader = reloader.with_egress(egress.clone());
+        let backends = Backends::new(&config.outbound, &extras.kubelets, &reloader)?;
         let tls = tls::serving(&config, &reloader)?;
 
         let store = match &config.storage {
@@ -60,7 +69,8 @@ impl Server {
         let registry = Registry::new(
             store,
             RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
-        );
+        )
+        .with_egress(egress);
 
         let (authorization, modes) = access::authorization(&config.authorization, &registry, &reloader).await?;
         let Authenticators { chain: authentication, service_accounts } =
@@ -111,6 +121,7 @@ impl Server {
         let state = State {
             registry,
             remotes,
+            backends,
             identity_headers,
             authentication,
             authorization,

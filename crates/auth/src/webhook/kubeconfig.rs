@@ -99,6 +99,7 @@ impl Reader<'_> {
         };
         let server_name = Some(server_name.text()?.to_owned()).filter(|name| !name.is_empty());
         let client = Client::new(ClientOptions { trust, identity, server_name, http2: true });
+        let client = client.map(|client| client.through(&self.reloader.egress().control_plane));
         // As in client-go, credentials never travel in the clear.
         let authorization = self.authorization(&user)?.filter(|_| url.scheme_str() == Some("https"));
         Ok(Endpoint { client: client.map_err(|why| why.to_string())?, url, authorization })

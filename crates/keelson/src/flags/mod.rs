@@ -2,6 +2,7 @@
 
 mod access;
 mod config;
+mod extras;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -110,12 +111,6 @@ impl Flags {
     /// Replaces a flag's default.
     pub fn preset(&mut self, name: &'static str, value: impl ToString) {
         self.presets.insert(name, value.to_string());
-    }
-
-    /// The flags given whose features are missing.
-    pub fn absent(&self) -> Vec<String> {
-        let absent = FLAGS.iter().filter(|flag| flag.support == Support::Absent && self.given.contains_key(flag.name));
-        absent.map(|flag| format!("--{}", flag.name)).collect()
     }
 
     /// The values given, or else the default ones. An empty string counts as none given.

@@ -10,8 +10,6 @@ pub enum Support {
     Up,
     /// Tunes something that keelson does not have.
     Inert,
-    /// Accepted while its feature is missing, because without the feature less is allowed, not more.
-    Absent,
     /// Stops the start, unless it has the one value that describes what keelson does anyway.
     Refused(Option<&'static str>),
 }
@@ -69,7 +67,6 @@ fn row(group: &'static str, line: &'static str) -> Option<Flag> {
         "built" => Support::Built,
         "up" => Support::Up,
         "inert" => Support::Inert,
-        "absent" => Support::Absent,
         "refused" => Support::Refused(None),
         other => Support::Refused(Some(other.strip_prefix("refused but ")?)),
     };
@@ -86,7 +83,6 @@ impl Support {
             Self::Built => "implemented".into(),
             Self::Up => "implemented, for keelson up".into(),
             Self::Inert => "no effect".into(),
-            Self::Absent => "accepted, feature absent".into(),
             Self::Refused(None) => "refused".into(),
             Self::Refused(Some(value)) => format!("refused unless {value}"),
         }

@@ -20,7 +20,8 @@ fn config(line: &str) -> Config {
 fn the_table_has_each_of_kube_apiservers_flags_once_with_a_valid_default() {
     let names: BTreeSet<_> = FLAGS.iter().map(|flag| flag.name).collect();
     assert_eq!(names.len(), FLAGS.len());
-    assert_eq!(FLAGS.iter().filter(|flag| flag.group != "keelson's own").count(), 170);
+    // Its help leaves the deprecated ones out.
+    assert_eq!(FLAGS.iter().filter(|flag| !["keelson's own", "Deprecated"].contains(&flag.group)).count(), 170);
     for flag in FLAGS.iter().filter(|flag| !flag.default.is_empty()) {
         assert!(normalise(flag.kind, flag.default).is_ok(), "{}", flag.name);
     }

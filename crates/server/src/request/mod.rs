@@ -22,6 +22,8 @@ pub(crate) struct Request {
     pub user: Arc<User>,
     /// How long it may take, unless it is a watch.
     pub timeout: Duration,
+    /// Where its connection comes from.
+    pub client: std::net::IpAddr,
 }
 
 /// The first value of a header; empty if there is none or it is not text.

@@ -10,10 +10,11 @@ use std::sync::Arc;
 
 use http::Method;
 use hyper::body::Incoming;
-use keelson_kinds::{SubresourceKind, Verb};
+use keelson_kinds::Verb;
 use keelson_object::{Status, Text};
 use keelson_registry::Collection;
 
+use crate::connect;
 use crate::pipeline::State;
 use crate::reply::{self, Offer, Response, Style};
 use crate::request::{Request, ResourcePath};
@@ -40,6 +41,9 @@ pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incomi
         let built_in = resources.any(|known| known.ty.is_some() && known.group == path.group);
         return if built_in { Err(Status::no_route()) } else { Ok(reply::no_such_page()) };
     };
+    if let Some(options_type) = connect::options_type(&collection, path) {
+        return Box::pin(connect::serve(&state, &collection, options_type, request, body)).await;
+    }
     let resource = collection.resource();
     let (deprecation, verb) = match verb(&collection, &request, path) {
         Err(status) if resource.ty.is_none() && status == Status::no_route() => return Ok(reply::no_such_page()),
@@ -78,9 +82,6 @@ fn verb(collection: &Collection, request: &Request, path: &ResourcePath) -> Resu
         && (resource.namespaced || path.namespace != path.name || path.resource != "namespaces");
     let verbs = match resource.subresource(&path.subresource) {
         _ if in_namespace != resource.namespaced && (named || in_namespace) => return Err(Status::no_route()),
-        Some(found) if matches!(found.kind, SubresourceKind::Connect(_)) => {
-            return Err(Status::not_built(format_args!("{}/{}", resource.plural, found.name)));
-        }
         Some(found) if named && !path.has_tail => found.verbs,
         None if path.subresource.is_empty() && !path.has_tail && !(named && resource.verbs == [Verb::Create]) => {
             resource.verbs

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use http::Uri;
-use keelson_net::{Live, Reloader};
+use keelson_net::{Dialer, Egress, Live, Reloader};
 use keelson_object::{Text, Value, value};
 
 use super::Provider;
@@ -57,26 +57,33 @@ impl AuthenticationConfig {
     /// Reads the file, now and whenever it changes. No provider may be one of the `reserved` issuers.
     pub fn follow(file: &Path, reserved: &[String], reloader: &Reloader) -> Result<Live<Self>, String> {
         let (file, reserved) = (file.to_owned(), reserved.to_vec());
-        reloader
-            .follow(vec![file.clone()], move |old| config_file::load(&file, |root| Self::read(&root, &reserved, old)))
+        let egress = reloader.egress().clone();
+        reloader.follow(vec![file.clone()], move |old| {
+            config_file::load(&file, |root| Self::read(&root, &reserved, &egress, old))
+        })
     }
 
     /// The same from flags. It follows the file of authorities.
     pub fn from_flags(flags: &OidcOptions, reserved: &[String], reloader: &Reloader) -> Result<Live<Self>, String> {
         let (flags, reserved) = (flags.clone(), reserved.to_vec());
         reloader.follow(flags.ca_file.iter().cloned().collect(), move |old| {
-            let provider = provider(&Field::root(&flags.document()?), &reserved, old);
+            let provider = provider(&Field::root(&flags.document()?), &reserved, &Egress::default(), old);
             let provider = provider.map_err(|why| format!("check the --oidc flags: {why}"))?;
             Ok(Self { providers: vec![Provider { algorithms: flags.algorithms.clone(), ..provider }], anonymous: None })
         })
     }
 
-    pub(super) fn read(root: &Field<'_>, reserved: &[String], old: Option<&Self>) -> Result<Self, String> {
+    pub(super) fn read(
+        root: &Field<'_>,
+        reserved: &[String],
+        egress: &Egress,
+        old: Option<&Self>,
+    ) -> Result<Self, String> {
         root.expect_kind("AuthenticationConfiguration")?;
         let [jwt, section, ..] = root.fields(["jwt", "anonymous", "apiVersion", "kind"])?;
         let mut providers = Vec::<Provider>::new();
         for item in jwt.items(MAX_PROVIDERS)? {
-            let new = provider(&item, reserved, old)?;
+            let new = provider(&item, reserved, egress, old)?;
             let is_new = providers.iter().all(|other| other.keys.source.issuer != new.keys.source.issuer);
             item.at("issuer").at("url").require(is_new, "is given twice")?;
             providers.push(new);
@@ -104,10 +111,21 @@ fn https_url<'a>(field: &Field<'a>) -> Result<&'a str, String> {
     field.require(is_plain, "must be an https URL without a user, a query or a fragment").map(|()| text)
 }
 
-fn provider(item: &Field<'_>, reserved: &[String], old: Option<&AuthenticationConfig>) -> Result<Provider, String> {
+fn provider(
+    item: &Field<'_>,
+    reserved: &[String],
+    egress: &Egress,
+    old: Option<&AuthenticationConfig>,
+) -> Result<Provider, String> {
     let [issuer, ..] = item.fields(["issuer", "claimValidationRules", "claimMappings", "userValidationRules"])?;
-    let [url, discovery, authorities, audiences, policy] =
-        issuer.fields(["url", "discoveryURL", "certificateAuthority", "audiences", "audienceMatchPolicy"])?;
+    let [url, discovery, authorities, audiences, policy, route] = issuer.fields([
+        "url",
+        "discoveryURL",
+        "certificateAuthority",
+        "audiences",
+        "audienceMatchPolicy",
+        "egressSelectorType",
+    ])?;
     let name = https_url(&url)?;
     url.require(!reserved.iter().any(|own| own == name), "is also a --service-account-issuer")?;
     let discovery_url = match discovery.is_set() {
@@ -120,11 +138,22 @@ fn provider(item: &Field<'_>, reserved: &[String], old: Option<&AuthenticationCo
     if policy.is_set() || accepted.len() > 1 {
         policy.one_of(&["MatchAny"])?;
     }
-    let source = Source { issuer: name.into(), discovery_url, authorities: authorities.text()?.into() };
+    let dialer = match route.text()? {
+        "" => &Dialer::default(),
+        "controlplane" => &egress.control_plane,
+        "cluster" => &egress.cluster,
+        _ => return Err(route.fault("must be controlplane or cluster")),
+    };
+    let source = Source {
+        issuer: name.into(),
+        discovery_url,
+        authorities: authorities.text()?.into(),
+        egress: route.text()?.into(),
+    };
     // Keys outlive a reload, which may well happen while their provider is down.
     let keys = match old.into_iter().flat_map(|old| &old.providers).find(|known| known.keys.source == source) {
         Some(known) => known.keys.clone(),
-        None => Arc::new(Keys::new(source).ok_or_else(|| authorities.fault("must hold a PEM certificate"))?),
+        None => Arc::new(Keys::new(source, dialer).ok_or_else(|| authorities.fault("must hold a PEM certificate"))?),
     };
     Ok(Provider { keys, audiences: accepted, algorithms: Vec::new(), rules: Rules::read(item)? })
 }

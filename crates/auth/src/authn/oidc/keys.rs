@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use keelson_net::{Client, ClientOptions, Trust, TrustStore};
+use keelson_net::{Client, ClientOptions, Dialer, Trust, TrustStore};
 use keelson_object::{Value, json};
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -24,6 +24,8 @@ pub(super) struct Source {
     pub discovery_url: String,
     /// PEM; empty for the machine's authorities.
     pub authorities: String,
+    /// The name of its route; empty for a direct one.
+    pub egress: String,
 }
 
 pub(super) struct Keys {
@@ -36,12 +38,12 @@ pub(super) struct Keys {
 
 impl Keys {
     /// `None` if the authorities hold no certificate.
-    pub fn new(source: Source) -> Option<Self> {
+    pub fn new(source: Source, dialer: &Dialer) -> Option<Self> {
         let trust = match source.authorities.as_bytes() {
             [] => Trust::System,
             pem => Trust::Bundle(TrustStore::from_pem(pem)?),
         };
-        let client = Client::new(ClientOptions { trust, ..ClientOptions::default() }).ok()?;
+        let client = Client::new(ClientOptions { trust, ..ClientOptions::default() }).ok()?.through(dialer);
         Some(Self { source, client, known: RwLock::default(), last_fetch: Arc::default() })
     }
 

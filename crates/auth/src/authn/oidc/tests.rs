@@ -19,7 +19,9 @@ jwt:
 ";
 
 fn read(text: &str, old: Option<&AuthenticationConfig>) -> Result<AuthenticationConfig, String> {
-    config_file::parse(text.as_bytes(), |root| AuthenticationConfig::read(&root, &["https://own".into()], old))
+    config_file::parse(text.as_bytes(), |root| {
+        AuthenticationConfig::read(&root, &["https://own".into()], &Default::default(), old)
+    })
 }
 
 #[test]
