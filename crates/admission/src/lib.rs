@@ -45,6 +45,7 @@ use keelson_registry::Registry;
 use keelson_registry::seams::{Admission, Operation, Review};
 
 use crate::dynamic::webhooks::Rounds;
+pub use crate::resource_quota::QuotaCount;
 
 /// What nearly every plugin needs.
 mod prelude {

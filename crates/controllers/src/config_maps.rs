@@ -76,15 +76,18 @@ impl Controller for SystemConfigMaps {
     }
 }
 
+/// A PEM bundle, and after it those of `more` that it lacks.
+pub(crate) fn with_certificates(bundle: &str, more: &str) -> String {
+    let missing = more.split_inclusive("-----END CERTIFICATE-----\n").filter(|one| !bundle.contains(one));
+    [bundle].into_iter().chain(missing).collect()
+}
+
 /// Adds to what is there: another server, or an earlier run of this one, may trust other authorities and names.
 fn add_ours(found: &mut Object, wanted: &Object) {
-    const PEM_END: &str = "-----END CERTIFICATE-----\n";
     for (key, ours) in wanted.view::<ConfigMap<'_>>().data().iter() {
         let mut merged = found.view::<ConfigMap<'_>>().data().at(key).to_string();
         if key.ends_with("ca-file") {
-            let missing: String =
-                ours.split_inclusive(PEM_END).filter(|certificate| !merged.contains(certificate)).collect();
-            merged += &missing;
+            merged = with_certificates(&merged, &ours);
         } else {
             let [theirs, ours] = [merged.as_str(), &ours].map(|list| json::parse(list.as_bytes()).unwrap_or_default());
             let added = ours.items().iter().filter(|item| !theirs.items().contains(item));

@@ -11,6 +11,8 @@ use keelson_registry::{Call, Collection, Edit, Entry, Registry};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+use crate::housekeeping::{self, RootAuthority};
+
 pub(crate) const FIRST_RETRY: Duration = Duration::from_millis(50);
 pub(crate) const LAST_RETRY: Duration = Duration::from_secs(30);
 
@@ -70,6 +72,11 @@ impl Controllers {
     /// None yet.
     pub fn new(registry: Registry) -> Self {
         Self { registry, tasks: JoinSet::new() }
+    }
+
+    /// Starts housekeeping in the background.
+    pub fn keep_house(&mut self, authority: RootAuthority) {
+        self.tasks.spawn(housekeeping::run(self.registry.clone(), authority));
     }
 
     /// Runs controllers side by side until each has synced once, and leaves them running.

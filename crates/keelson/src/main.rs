@@ -1,8 +1,10 @@
 //! The command line: reads flags, prepares files, and runs the server until a signal stops it.
 
+mod commands;
 mod flags;
 mod logging;
 mod pki;
+mod stand_in;
 mod up;
 
 use std::error::Error;
@@ -16,7 +18,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::flags::Flags;
 use crate::logging::Logger;
-use crate::up::{Access, Up};
+use crate::up::{Prepared, RENEWAL_CHECKS, Up};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -29,7 +31,7 @@ const VERSION: &str = concat!("Kubernetes v1.34.3\nkeelson ", env!("CARGO_PKG_VE
 type Result<T, E = Box<dyn Error + Send + Sync>> = std::result::Result<T, E>;
 
 fn main() -> ExitCode {
-    let Err(error) = run(Flags::parse(std::env::args_os().skip(1))) else { return ExitCode::SUCCESS };
+    let Err(error) = commands::dispatch(std::env::args_os()) else { return ExitCode::SUCCESS };
     for line in error.to_string().lines() {
         let _ = writeln!(io::stderr(), "keelson: {line}");
     }
@@ -41,6 +43,7 @@ fn print(text: &str) {
     let _ = io::stdout().write_all(text.as_bytes());
 }
 
+/// The server, with or without `up`.
 fn run(mut flags: Flags) -> Result<()> {
     if flags.is_on("help") || flags.is_on("version") {
         print(&if flags.is_on("help") { flags::help() } else { VERSION.into() });
@@ -55,7 +58,10 @@ fn run(mut flags: Flags) -> Result<()> {
     }
     tracing::subscriber::set_global_default(logger)?;
 
-    let access = up.map(|up| up.prepare(&mut config)).transpose()?;
+    if let Some(storage) = stand_in::ask(&flags.list("etcd-servers"))? {
+        config.storage = storage;
+    }
+    let up = up.map(|up| up.ready(&mut config)).transpose()?;
     if config.serving.identity == CertificateFiles::default() {
         config.serving.identity = pki::default_serving(&flags.path("cert-dir").unwrap_or_default(), &config)?;
     }
@@ -64,17 +70,18 @@ fn run(mut flags: Flags) -> Result<()> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
-    let served = runtime.block_on(serve(config, extras, access));
+    let served = runtime.block_on(serve(config, extras, up));
     runtime.shutdown_background();
     served
 }
 
-async fn serve(config: Config, extras: Extras, access: Option<Access>) -> Result<()> {
+async fn serve(config: Config, extras: Extras, up: Option<Prepared>) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let server = Server::start_with(config, extras).await?;
     tracing::info!("serving on https://{}", server.address());
-    if let Some(access) = access {
-        print(&access.publish(server.address())?);
+    if let Some(up) = up {
+        print(&up.publish(server.address())?);
+        tokio::spawn(up.keep_fresh(server.address(), RENEWAL_CHECKS));
     }
     let shutdown = async move {
         either(&mut signals).await;

@@ -1,4 +1,4 @@
-//! A folder of certificates and keys that keelson makes for itself and renews at start.
+//! A folder of certificates and keys that keelson makes for itself and renews.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
@@ -6,8 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use keelson_net::issue::{self, Authority, Subject};
 use keelson_net::{Identity, TrustStore, Usage, pem, unix_now};
 use keelson_server::Config;
@@ -49,13 +47,7 @@ pub fn write_private(path: &Path, text: &str, keep: Keep) -> Result<()> {
 
 /// The certificates of a PEM file, without any key that shares it.
 pub fn certificates_only(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    for der in pem::certificates(path)? {
-        text += "-----BEGIN CERTIFICATE-----\n";
-        text.extend(der.chunks(48).map(|line| STANDARD.encode(line) + "\n"));
-        text += "-----END CERTIFICATE-----\n";
-    }
-    Ok(text)
+    Ok(pem::certificates_text(path)?)
 }
 
 /// The folder, locked against another start that would fill it at the same moment.

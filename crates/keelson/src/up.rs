@@ -2,6 +2,8 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,7 +14,11 @@ use crate::Result;
 use crate::flags::Flags;
 use crate::pki::{Keep, Pki, certificates_only, write_private};
 
-const PRESETS: [(&str, &str); 6] = [
+/// How often a running server looks at its certificates. They are renewed with a year to spare.
+pub const RENEWAL_CHECKS: Duration = Duration::from_hours(24);
+
+const PRESETS: [(&str, &str); 7] = [
+    ("housekeeping", "true"),
     ("data-dir", "keelson-data"),
     ("bind-address", "127.0.0.1"),
     ("authorization-mode", "Node,RBAC"),
@@ -28,8 +34,16 @@ pub struct Up {
     extra_hosts: Vec<String>,
 }
 
+/// The files of a server that is about to start, and what it takes to make them again.
+pub struct Prepared {
+    up: Up,
+    /// As the flags gave it.
+    config: Config,
+    access: Access,
+}
+
 /// A kubeconfig that lacks only the server's address.
-pub struct Access {
+struct Access {
     path: PathBuf,
     authority: String,
     certificate: String,
@@ -53,7 +67,11 @@ impl Up {
     }
 
     /// Makes or renews the files that the flags did not name, and puts them into `config`.
-    pub fn prepare(&self, config: &mut Config) -> Result<Access> {
+    pub fn ready(self, config: &mut Config) -> Result<Prepared> {
+        Ok(Prepared { config: config.clone(), access: self.prepare(config)?, up: self })
+    }
+
+    fn prepare(&self, config: &mut Config) -> Result<Access> {
         let flag = if self.pki_folder.starts_with(&self.folder) { "data-dir" } else { "cert-dir" };
         let pki = Pki::open(&self.pki_folder, "ca", flag)?;
         let ca = pki.authority().certificate;
@@ -101,10 +119,43 @@ fn host(text: &str) -> Result<String, &'static str> {
     }
 }
 
-impl Access {
+impl Prepared {
     /// Writes the kubeconfig and says how to use it. Called once the server is ready, so that a start that fails
     /// leaves a running server's file alone.
-    pub fn publish(&self, mut address: SocketAddr) -> Result<String> {
+    pub fn publish(&self, address: SocketAddr) -> Result<String> {
+        self.access.publish(address)
+    }
+
+    /// Renews the certificates for as long as the server runs. It takes up the new files by itself.
+    pub async fn keep_fresh(self, address: SocketAddr, period: Duration) {
+        let prepared = Arc::new(self);
+        loop {
+            tokio::time::sleep(period).await;
+            let prepared = prepared.clone();
+            if let Ok(Err(error)) = tokio::task::spawn_blocking(move || prepared.renew(address)).await {
+                tracing::error!("cannot renew the certificates: {error}");
+            }
+        }
+    }
+
+    fn renew(&self, address: SocketAddr) -> Result<()> {
+        // A new authority would shut out every client that works now.
+        let authority = self.up.pki_folder.join("ca.crt");
+        if !authority.exists() {
+            return Err(format!("{authority:?} has gone; put it back, or restart to get a new one").into());
+        }
+        let access = self.up.prepare(&mut self.config.clone())?;
+        // The user may have changed the kubeconfig, so it is left alone while its credentials are the current ones.
+        let kubeconfig = std::fs::read_to_string(&access.path).unwrap_or_default();
+        if !kubeconfig.contains(&STANDARD.encode(&access.certificate)) {
+            access.publish(address)?;
+        }
+        Ok(())
+    }
+}
+
+impl Access {
+    fn publish(&self, mut address: SocketAddr) -> Result<String> {
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
@@ -151,20 +202,35 @@ mod tests {
     use std::fs;
     use std::os::unix::fs::PermissionsExt;
     use std::path::Path;
-    use std::time::Duration;
 
     use keelson_net::Usage;
     use keelson_net::issue::{Authority, Subject};
 
     use super::*;
 
+    const ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 6443);
+
     fn up(folder: &Path, extra: &[&str]) -> Result<String> {
+        prepared(folder, extra)?.publish(ADDRESS)
+    }
+
+    /// Gives the administrator a certificate that is about to expire, and returns its key.
+    fn age_admin(pki: &Path) -> String {
+        let lifetime = Duration::from_hours(48);
+        let subject = Subject { common_name: "old", organization: None, hosts: &[], usage: Usage::Client, lifetime };
+        let old = Authority::load(&pki.join("ca.crt"), &pki.join("ca.key")).unwrap().issue(subject).unwrap();
+        fs::write(pki.join("admin.crt"), &old.certificate).unwrap();
+        fs::write(pki.join("admin.key"), &old.key).unwrap();
+        old.key
+    }
+
+    fn prepared(folder: &Path, extra: &[&str]) -> Result<Prepared> {
         let words = ["up", "--data-dir", folder.to_str().unwrap()];
         let mut flags = Flags::parse(words.iter().chain(extra).map(Into::into));
         let up = Up::from_flags(&mut flags);
         let mut config = flags.config();
         assert_eq!(flags.mistakes, [""; 0]);
-        up.prepare(&mut config)?.publish(config.serving.listen.address)
+        up.ready(&mut config)
     }
 
     #[test]
@@ -189,18 +255,31 @@ mod tests {
         up(folder.path(), &[]).unwrap();
         let (ca, serving) = (read("ca.crt"), read("apiserver.crt"));
 
-        let lifetime = Duration::from_hours(48);
-        let subject = Subject { common_name: "old", organization: None, hosts: &[], usage: Usage::Client, lifetime };
-        let old = Authority::load(&file("ca.crt"), &file("ca.key")).unwrap().issue(subject).unwrap();
-        fs::write(file("admin.crt"), &old.certificate).unwrap();
-        fs::write(file("admin.key"), &old.key).unwrap();
+        let old_key = age_admin(&file(""));
         up(folder.path(), &["--tls-san=Api.Example.com"]).unwrap();
-        assert!(read("admin.key") != old.key && read("apiserver.crt") != serving);
+        assert!(read("admin.key") != old_key && read("apiserver.crt") != serving);
 
         fs::write(file("admin.key"), "").unwrap();
         up(folder.path(), &[]).unwrap();
         assert!(read("admin.key").contains("PRIVATE KEY"));
         assert_eq!(read("ca.crt"), ca);
+    }
+
+    #[tokio::test]
+    async fn a_running_server_renews_an_old_certificate_and_its_kubeconfig() {
+        let folder = tempfile::tempdir().unwrap();
+        let kubeconfig = || fs::read_to_string(folder.path().join("kubeconfig")).unwrap();
+        let running = prepared(folder.path(), &[]).unwrap();
+        running.publish(ADDRESS).unwrap();
+        let edited = kubeconfig() + "# mine\n";
+        fs::write(folder.path().join("kubeconfig"), &edited).unwrap();
+        running.renew(ADDRESS).unwrap();
+        assert!(kubeconfig() == edited);
+
+        age_admin(&folder.path().join("pki"));
+        tokio::spawn(running.keep_fresh(ADDRESS, Duration::from_millis(1)));
+        keelson_testkit::until("it is rewritten", async || Ok((kubeconfig() != edited).then_some(()))).await.unwrap();
+        assert!(kubeconfig().contains(&STANDARD.encode(fs::read(folder.path().join("pki/admin.key")).unwrap())));
     }
 
     #[test]

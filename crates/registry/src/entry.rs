@@ -201,6 +201,11 @@ impl Entry {
         self.form.ty.map(|_| &*self.body)
     }
 
+    /// The JSON of a custom resource; `None` for a built-in kind.
+    pub fn json(&self) -> Option<&[u8]> {
+        self.form.ty.is_none().then_some(&self.body)
+    }
+
     /// Appends the object as protobuf in its envelope, and tells whether it has such a form.
     pub fn write_protobuf(&self, out: &mut Vec<u8>) -> bool {
         let Form { api_version, kind, .. } = &*self.form;

@@ -46,6 +46,8 @@ pub struct Config {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Extras {
+    /// The housekeeping controllers, if they are to run. Readiness does not wait for them.
+    pub housekeeping: Option<Housekeeping>,
     /// How kubelets are reached, besides what [`Outbound`] says.
     pub kubelets: Kubelets,
     /// An EgressSelectorConfiguration.
@@ -93,6 +95,8 @@ pub struct Serving {
 pub enum Storage {
     /// The embedded store, in this folder.
     Folder(PathBuf),
+    /// The same, for tests: writes do not wait for the disk, so a power cut can damage it.
+    UnsyncedFolder(PathBuf),
     /// The embedded store, lost at exit.
     Memory,
 }
@@ -164,6 +168,14 @@ pub struct Outbound {
     pub kubelet_address_types: Vec<String>,
     /// The certificate shown to extension servers.
     pub proxy_identity: Option<CertificateFiles>,
+}
+
+/// The controllers that collect garbage, and furnish and empty namespaces.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Housekeeping {
+    /// What pods are to trust; `None` for the issuers that follow the serving certificate in its file, or else itself.
+    pub root_ca_file: Option<PathBuf>,
 }
 
 /// How long requests may last.

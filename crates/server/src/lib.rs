@@ -6,6 +6,7 @@ pub mod config;
 mod connect;
 mod egress;
 mod endpoints;
+mod housekeeping;
 mod pipeline;
 mod proxy;
 mod reply;

@@ -62,6 +62,7 @@ impl Server {
 
         let store = match &config.storage {
             Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
+            Storage::UnsyncedFolder(folder) => EmbeddedStore::open_unsynced(folder, Limits::default()),
             Storage::Memory => EmbeddedStore::in_memory(Limits::default()),
         };
         let store: Arc<dyn Store> = Arc::new(store.map_err(StartError::new)?);
@@ -104,7 +105,7 @@ impl Server {
             proxy_identity: proxy_identity.transpose()?,
             remotes: remotes.clone(),
         };
-        let controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
+        let mut controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
         if modes.contains(&AuthorizationMode::Rbac) {
             // A webhook that is down can refuse these writes, and must not keep the server from starting.
             if let Err(status) = keelson_auth::authz::reconcile_default_roles(&registry).await {
@@ -130,6 +131,14 @@ impl Server {
             timeouts: config.timeouts,
             stopping: AtomicBool::new(false),
         };
+        if let Some(options) = &extras.housekeeping {
+            controllers.keep_house(crate::housekeeping::root_authority(
+                options,
+                &config.serving,
+                &config.storage,
+                &reloader,
+            )?);
+        }
         reloader.start().map_err(|why| StartError::new(format_args!("cannot start a thread: {why}")))?;
         Ok(Self { listener, tls, state: Arc::new(state), controllers })
     }

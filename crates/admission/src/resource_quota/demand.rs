@@ -40,8 +40,8 @@ impl Demand {
         review.old.is_none_or(|old| meter.minds(&review.call.subresource, object, old)).then(|| Self {
             meter,
             object: object.clone(),
-            usage: meter.usage(review, object),
-            old: review.old.map(|old| (old.clone(), meter.usage(review, old))),
+            usage: meter.usage(review.collection.resource(), object),
+            old: review.old.map(|old| (old.clone(), meter.usage(review.collection.resource(), old))),
         })
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Only charges are made here. The quota controller recounts, which frees what was deleted or never stored.
 
+mod count;
 mod demand;
 mod ledger;
 mod limited;
@@ -10,6 +11,7 @@ mod usage;
 
 use std::sync::Arc;
 
+pub use self::count::QuotaCount;
 use self::demand::Demand;
 use self::ledger::Ledger;
 use self::limited::Limited;

@@ -2,6 +2,7 @@
 
 use keelson_api::core::v1::{ContainerMut, PersistentVolumeClaim, Pod, PodMut, Service};
 use keelson_api::resource::v1::ResourceClaim;
+use keelson_kinds::Resource;
 use keelson_kinds::core::pod::is_finished;
 use keelson_kinds::core::pod::resources::{is_extended, is_huge_pages};
 use keelson_kinds::core::pod::totals::{self, Side, Totals};
@@ -30,10 +31,9 @@ pub(super) enum Meter {
 }
 
 impl Meter {
-    /// The meter for a write that can use more than before.
-    pub fn for_write(review: &Review<'_>) -> Option<Self> {
-        let resource = review.collection.resource();
-        let meter = match (resource.group.as_str(), resource.plural.as_str()) {
+    /// The meter for a resource that quotas can limit.
+    pub fn of(resource: &Resource) -> Option<Self> {
+        Some(match (resource.group.as_str(), resource.plural.as_str()) {
             _ if !resource.namespaced || resource.storage_folder.is_none() => return None,
             ("" | "events.k8s.io", "events") => return None,
             ("", "pods") => Self::Pod,
@@ -41,7 +41,12 @@ impl Meter {
             ("", "persistentvolumeclaims") => Self::VolumeClaim,
             ("resource.k8s.io", "resourceclaims") => Self::DeviceClaim,
             _ => Self::Count,
-        };
+        })
+    }
+
+    /// The meter for a write that can use more than before.
+    pub fn for_write(review: &Review<'_>) -> Option<Self> {
+        let meter = Self::of(review.collection.resource())?;
         match (review.operation, review.call.subresource.as_str(), meter) {
             (Operation::Create, "", _)
             | (Operation::Update, "", Self::Pod | Self::Service | Self::VolumeClaim)
@@ -84,15 +89,12 @@ impl Meter {
     }
 
     /// All that an object of a resource uses.
-    pub fn usage(self, review: &Review<'_>, object: &Object) -> Totals {
-        let resource = review.collection.resource();
-        let mut usage = Totals::from([(format!("count/{}", resource.name()).into(), 1.into())]);
+    pub fn usage(self, resource: &Resource, object: &Object) -> Totals {
+        let counts = count_names(resource).map(|name| (name, 1.into()));
         if self == Self::Pod && is_finished(object.view()) {
-            return usage;
+            return counts.take(1).collect();
         }
-        if resource.group.is_empty() && PLAINLY_COUNTED.contains(&resource.plural.as_str()) {
-            usage.insert(resource.plural.clone(), 1.into());
-        }
+        let mut usage = counts.collect();
         match self {
             Self::Pod => of_pod(object, &mut usage),
             Self::Service => of_service(object.view(), &mut usage),
@@ -102,6 +104,12 @@ impl Meter {
         }
         usage
     }
+}
+
+/// The names under which objects are counted. The first counts them for as long as they are stored.
+pub(super) fn count_names(resource: &Resource) -> impl Iterator<Item = Text> {
+    let is_plain = resource.group.is_empty() && PLAINLY_COUNTED.contains(&resource.plural.as_str());
+    [format!("count/{}", resource.name()).into()].into_iter().chain(is_plain.then(|| resource.plural.clone()))
 }
 
 fn of_pod(pod: &Object, usage: &mut Totals) {

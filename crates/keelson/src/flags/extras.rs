@@ -10,6 +10,7 @@ impl Flags {
     /// The settings, which are sound only if there are no [`Self::mistakes`] afterwards.
     pub fn extras(&mut self) -> Extras {
         let mut extras = Extras::default();
+        extras.housekeeping = self.housekeeping(std::env::var_os(super::housekeeping::HOUSEKEEPING_VARIABLE));
         extras.egress_file = self.path("egress-selector-config-file");
         let kubelets = &mut extras.kubelets;
         kubelets.authority_file = self.path("kubelet-certificate-authority");

@@ -3,6 +3,7 @@
 mod access;
 mod config;
 mod extras;
+mod housekeeping;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -13,8 +14,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::table::help;
-use self::table::{FLAGS, Flag, Kind, Support};
+pub use self::table::{FLAGS, Flag, Kind, Support, help};
 
 /// The flags of one run. Each value has the form that the table asks for.
 #[derive(Default)]

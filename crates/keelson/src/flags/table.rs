@@ -93,16 +93,8 @@ pub fn groups() -> impl Iterator<Item = &'static [Flag]> {
     FLAGS.chunk_by(|a, b| a.group == b.group)
 }
 
-const USAGE: &str = "\
-keelson is a Kubernetes API server.
-
-Usage:
-  keelson up [--data-dir D] [--secure-port N] [flags]   Make certificates and a kubeconfig, and serve on loopback.
-  keelson --data-dir D [flags]                          Serve with kube-apiserver's command line.
-";
-
 pub fn help() -> String {
-    let mut text = String::from(USAGE);
+    let mut text = crate::commands::usage();
     for group in groups() {
         text += &format!("\n{} flags:\n", group[0].group);
         for Flag { name, kind, kind_name, default, support, help, .. } in group {

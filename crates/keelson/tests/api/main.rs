@@ -4,6 +4,7 @@ mod admission;
 mod client;
 mod command_line;
 mod durability;
+mod housekeeping;
 mod routes;
 mod scenarios;
 

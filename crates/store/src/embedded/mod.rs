@@ -69,6 +69,16 @@ impl EmbeddedStore {
         Self::start(folder.connect()?, Some(folder), limits)
     }
 
+    /// As [`Self::open`], but no write waits for the disk. A killed process loses nothing; a power cut can damage it.
+    pub fn open_unsynced(folder: &Path, limits: Limits) -> Result<Self, OpenError> {
+        let folder = Folder::lock(folder)?;
+        let connection = folder.connect()?;
+        connection
+            .pragma_update(None, "synchronous", "OFF")
+            .map_err(|error| file::explain(&folder.database(), error))?;
+        Self::start(connection, Some(folder), limits)
+    }
+
     /// An empty store that lasts as long as the process.
     pub fn in_memory(limits: Limits) -> Result<Self, OpenError> {
         Self::start(file::in_memory()?, None, limits)
