@@ -9,8 +9,15 @@ use crate::Options;
 use crate::prelude::*;
 
 /// The plugins that take settings.
-const CONFIGURABLE: [&str; 5] =
-    ["EventRateLimit", "PodNodeSelector", "PodSecurity", "PodTolerationRestriction", "ResourceQuota"];
+const CONFIGURABLE: [&str; 7] = [
+    "EventRateLimit",
+    "MutatingAdmissionWebhook",
+    "PodNodeSelector",
+    "PodSecurity",
+    "PodTolerationRestriction",
+    "ResourceQuota",
+    "ValidatingAdmissionWebhook",
+];
 
 /// A part of a configuration, which may be absent, and where it is.
 #[derive(Clone, Default)]

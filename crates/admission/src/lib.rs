@@ -4,6 +4,7 @@ mod admin_access;
 mod always;
 mod always_pull_images;
 mod certificate_subject_restriction;
+mod chain;
 mod configuration;
 mod consult;
 mod default_ingress_class;
@@ -42,8 +43,10 @@ use keelson_api::Object;
 use keelson_auth::authz::Authorization;
 use keelson_object::Status;
 use keelson_registry::Registry;
-use keelson_registry::seams::{Admission, Operation, Review};
+use keelson_registry::seams::{Operation, Review};
 
+use crate::chain::Chain;
+use crate::chain::Phases::{self, Both, Mutates, Validates};
 use crate::dynamic::webhooks::Rounds;
 pub use crate::resource_quota::QuotaCount;
 
@@ -97,6 +100,8 @@ pub struct Surroundings {
     pub authorization: Arc<Authorization>,
     /// What the flags say.
     pub options: Options,
+    /// Follows the files of the credentials for webhooks.
+    pub reloader: keelson_net::Reloader,
 }
 
 /// Which plugins run, and their settings.
@@ -129,51 +134,50 @@ impl Default for Options {
 type Built = Result<Box<dyn Plugin>, Status>;
 type Build = fn(&Surroundings) -> Built;
 
-/// The plugins in the order in which they run: the name, whether it is on by default, and how to build it.
-const PLUGINS: &[(&str, bool, Build)] = &[
-    ("AlwaysAdmit", false, always::admit),
-    ("NamespaceAutoProvision", false, namespace_auto_provision::build),
-    ("NamespaceLifecycle", true, namespace_lifecycle::build),
-    ("NamespaceExists", false, namespace_exists::build),
-    ("LimitPodHardAntiAffinityTopology", false, limit_pod_hard_anti_affinity_topology::build),
-    ("LimitRanger", true, limit_ranger::build),
-    ("ServiceAccount", true, service_account::build),
-    ("NodeRestriction", false, node_restriction::build),
-    ("TaintNodesByCondition", true, taint_nodes_by_condition::build),
-    ("AlwaysPullImages", false, always_pull_images::build),
-    ("PodSecurity", true, pod_security::build),
-    ("PodNodeSelector", false, pod_node_selector::build),
-    ("Priority", true, priority::build),
-    ("DefaultTolerationSeconds", true, default_toleration_seconds::build),
-    ("PodTolerationRestriction", false, pod_toleration_restriction::build),
-    ("EventRateLimit", false, event_rate_limit::build),
-    ("ExtendedResourceToleration", false, extended_resource_toleration::build),
-    ("DefaultStorageClass", true, default_storage_class::build),
-    ("StorageObjectInUseProtection", true, storage_object_in_use_protection::build),
-    ("OwnerReferencesPermissionEnforcement", false, owner_references_permission_enforcement::build),
-    ("PersistentVolumeClaimResize", true, persistent_volume_claim_resize::build),
-    ("RuntimeClass", true, runtime_class::build),
-    ("CertificateApproval", true, signers::approval),
-    ("CertificateSigning", true, signers::signing),
-    ("ClusterTrustBundleAttest", true, signers::attest),
-    ("CertificateSubjectRestriction", true, certificate_subject_restriction::build),
-    ("DefaultIngressClass", true, default_ingress_class::build),
-    ("DenyServiceExternalIPs", false, deny_service_external_ips::build),
-    ("PodTopologyLabels", true, pod_topology_labels::build),
-    ("MutatingAdmissionWebhook", true, dynamic::webhooks::mutating),
-    ("ValidatingAdmissionPolicy", true, dynamic::policy::build),
-    ("ValidatingAdmissionWebhook", true, dynamic::webhooks::validating),
-    ("ResourceQuota", true, resource_quota::build),
-    ("AlwaysDeny", false, always::deny),
+/// The plugins in the order in which they run: the name, whether it is on by default, its phases, and how to build
+/// it. MutatingAdmissionPolicy admits everything, since the API of its policies is not served.
+const PLUGINS: &[(&str, bool, Phases, Build)] = &[
+    ("AlwaysAdmit", false, Both, always::admit),
+    ("NamespaceAutoProvision", false, Mutates, namespace_auto_provision::build),
+    ("NamespaceLifecycle", true, Mutates, namespace_lifecycle::build),
+    ("NamespaceExists", false, Validates, namespace_exists::build),
+    ("LimitPodHardAntiAffinityTopology", false, Validates, limit_pod_hard_anti_affinity_topology::build),
+    ("LimitRanger", true, Both, limit_ranger::build),
+    ("ServiceAccount", true, Both, service_account::build),
+    ("NodeRestriction", false, Mutates, node_restriction::build),
+    ("TaintNodesByCondition", true, Mutates, taint_nodes_by_condition::build),
+    ("AlwaysPullImages", false, Both, always_pull_images::build),
+    ("PodSecurity", true, Validates, pod_security::build),
+    ("PodNodeSelector", false, Both, pod_node_selector::build),
+    ("Priority", true, Both, priority::build),
+    ("DefaultTolerationSeconds", true, Mutates, default_toleration_seconds::build),
+    ("PodTolerationRestriction", false, Both, pod_toleration_restriction::build),
+    ("EventRateLimit", false, Validates, event_rate_limit::build),
+    ("ExtendedResourceToleration", false, Mutates, extended_resource_toleration::build),
+    ("DefaultStorageClass", true, Mutates, default_storage_class::build),
+    ("StorageObjectInUseProtection", true, Mutates, storage_object_in_use_protection::build),
+    ("OwnerReferencesPermissionEnforcement", false, Validates, owner_references_permission_enforcement::build),
+    ("PersistentVolumeClaimResize", true, Validates, persistent_volume_claim_resize::build),
+    ("RuntimeClass", true, Both, runtime_class::build),
+    ("CertificateApproval", true, Validates, signers::approval),
+    ("CertificateSigning", true, Validates, signers::signing),
+    ("ClusterTrustBundleAttest", true, Validates, signers::attest),
+    ("CertificateSubjectRestriction", true, Validates, certificate_subject_restriction::build),
+    ("DefaultIngressClass", true, Mutates, default_ingress_class::build),
+    ("DenyServiceExternalIPs", false, Validates, deny_service_external_ips::build),
+    ("PodTopologyLabels", true, Mutates, pod_topology_labels::build),
+    ("MutatingAdmissionPolicy", true, Mutates, always::admit),
+    ("MutatingAdmissionWebhook", true, Mutates, dynamic::webhooks::mutating),
+    ("ValidatingAdmissionPolicy", true, Validates, dynamic::policy::build),
+    ("ValidatingAdmissionWebhook", true, Validates, dynamic::webhooks::validating),
+    ("ResourceQuota", true, Validates, resource_quota::build),
+    ("AlwaysDeny", false, Both, always::deny),
 ];
-
-/// Default plugins that may have no row, which the flags can name all the same.
-const ALSO_DEFAULT: [&str; 1] = ["MutatingAdmissionPolicy"];
 
 impl Options {
     /// Whether a plugin is on by default; `None` if there is no such plugin.
     pub fn is_default(name: &str) -> Option<bool> {
-        PLUGINS.iter().find(|row| row.0 == name).map(|row| row.1).or(ALSO_DEFAULT.contains(&name).then_some(true))
+        PLUGINS.iter().find(|row| row.0 == name).map(|row| row.1)
     }
 
     fn runs(&self, name: &str, default: bool) -> bool {
@@ -182,45 +186,17 @@ impl Options {
     }
 }
 
-struct Chain(Vec<Box<dyn Plugin>>);
-
 /// Makes the registry admit writes through the plugins that the options choose.
 pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
     configuration::check(&surroundings.options)?;
     admin_access::install(&surroundings.registry)?;
-    let chosen = PLUGINS.iter().filter(|(name, default, _)| surroundings.options.runs(name, *default));
-    let chain = Chain(chosen.map(|(_, _, build)| build(surroundings)).collect::<Result<_, _>>()?);
+    let mut chain = Chain::default();
+    for &(name, _, phases, build) in PLUGINS.iter().filter(|row| surroundings.options.runs(row.0, row.1)) {
+        chain.add(name, phases, build(surroundings)?);
+    }
+    chain.announce();
     surroundings.registry.admit_through(Arc::new(chain));
     Ok(())
-}
-
-impl Admission for Chain {
-    fn mutate<'a>(&'a self, review: Review<'a>, mut object: Option<&'a mut Object>) -> Verdict<'a> {
-        Box::pin(async move {
-            let mut rounds = Rounds::default();
-            loop {
-                for plugin in &self.0 {
-                    if plugin.handles(&review) {
-                        plugin.mutate_in(&mut rounds, review, object.as_deref_mut()).await?;
-                    }
-                }
-                if !rounds.advance() {
-                    return Ok(());
-                }
-            }
-        })
-    }
-
-    fn validate<'a>(&'a self, review: Review<'a>, object: Option<&'a Object>) -> Verdict<'a> {
-        Box::pin(async move {
-            for plugin in &self.0 {
-                if plugin.handles(&review) {
-                    plugin.validate(review, object).await?;
-                }
-            }
-            Ok(())
-        })
-    }
 }
 
 /// The refusal that most plugins give. An object whose name is yet to be generated goes by its prefix.

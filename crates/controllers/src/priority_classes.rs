@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join_all};
+use keelson_kinds::scheduling::SYSTEM_CLASSES;
 use keelson_object::{Status, value};
 use keelson_registry::Registry;
 
 use crate::{Controller, Watched, ensure};
 
-const CLASSES: [(&str, i32, &str); 2] = [
-    ("system-cluster-critical", 2_000_000_000, "For pods that the cluster needs, on whichever node has room."),
-    ("system-node-critical", 2_000_001_000, "For pods that their own node needs."),
-];
+fn description(class: &str) -> &'static str {
+    match class {
+        "system-node-critical" => "For pods that their own node needs.",
+        _ => "For pods that the cluster needs, on whichever node has room.",
+    }
+}
 
 pub(crate) struct SystemPriorityClasses;
 
@@ -27,9 +30,19 @@ impl Controller for SystemPriorityClasses {
 
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>> {
         Box::pin(async move {
-            let classes = registry.collection("scheduling.k8s.io/v1", "priorityclasses")?;
-            let wanted = CLASSES.map(|(name, value, description)| value!({"metadata": {"name": name}, "value": value, "description": description}));
-            try_join_all(wanted.iter().map(|class| ensure(&classes, class, |_, _| ()))).await.map(|_| None)
+            let classes = &registry.collection("scheduling.k8s.io/v1", "priorityclasses")?;
+            let all = SYSTEM_CLASSES.map(|(name, value)| async move {
+                if classes.lookup("", name).await?.is_none() {
+                    let class =
+                        value!({"metadata": {"name": name}, "value": value, "description": (description(name))});
+                    ensure(classes, &class, |_, _| ()).await?;
+                    tracing::info!("created PriorityClass {name} with value {value}");
+                }
+                Ok::<_, Status>(())
+            });
+            try_join_all(all).await?;
+            tracing::info!("all system priority classes are created successfully or already exist.");
+            Ok(None)
         })
     }
 }

@@ -56,7 +56,7 @@ fn run(mut flags: Flags) -> Result<()> {
     if !flags.mistakes.is_empty() {
         return Err(flags.mistakes.join("\n").into());
     }
-    tracing::subscriber::set_global_default(logger)?;
+    tracing::subscriber::set_global_default(logger.clone())?;
 
     if let Some(storage) = stand_in::ask(&flags.list("etcd-servers"))? {
         config.storage = storage;
@@ -72,6 +72,7 @@ fn run(mut flags: Flags) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let served = runtime.block_on(serve(config, extras, up));
     runtime.shutdown_background();
+    logger.settle();
     served
 }
 

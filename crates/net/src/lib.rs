@@ -1,5 +1,6 @@
 //! TLS, certificates and the HTTPS listener. This crate knows nothing of Kubernetes requests or users.
 
+mod backlog;
 mod client;
 mod egress;
 pub mod grpc;

@@ -23,12 +23,16 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
+use crate::backlog::Watched;
 use crate::{Live, Peer, ServerTls};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(32);
-/// How long a connection may go without a whole request head: between requests on HTTP/1.1, at first on HTTP/2.
+/// How long a connection may go without a request. One on HTTP/2 is checked this often, so it may last twice as long.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const TCP_KEEPALIVE: Duration = Duration::from_mins(3);
+/// How long a client may leave what it was sent unread or unacknowledged.
+#[cfg(target_os = "linux")]
+const STALL_TIMEOUT: Duration = Duration::from_mins(10);
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 const BACKLOG: i32 = 4096;
 const MAX_HEADER_BYTES: u32 = 1 << 20;
@@ -96,6 +100,8 @@ impl Listener {
     }
 
     /// Passes every request to `handler` until `shutdown` completes, then gives those in flight `grace` to finish.
+    ///
+    /// A connection is not idle while a response holds its [`Peer`].
     pub async fn serve<H, F, B>(
         self,
         tls: Live<ServerTls>,
@@ -159,6 +165,8 @@ fn listen(ListenOptions { mut address, share_port, .. }: ListenOptions) -> io::R
     }
     // Accepted connections inherit it.
     socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(TCP_KEEPALIVE))?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_user_timeout(Some(STALL_TIMEOUT))?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
@@ -188,7 +196,8 @@ where
             // Load balancers probe by connecting and leaving, so this is no warning.
             Err(error) => return tracing::debug!("no TLS handshake with {address}: {error}"),
         };
-        let session = stream.get_ref().1;
+        let (Watched { stream: socket, is_backed_up }, session) = stream.get_ref();
+        let (local, is_backed_up) = (socket.local_addr().unwrap_or(address), is_backed_up.clone());
         let is_http2 = session.alpn_protocol() == Some(b"h2");
         let peer = Arc::new(Peer::new(address, session.peer_certificates().unwrap_or_default().to_vec()));
         let (stream, max_streams) = (TokioIo::new(stream), self.max_streams);
@@ -207,7 +216,7 @@ where
                 // A client that stops its informers resets all its streams at once.
                 .max_pending_accept_reset_streams(max_streams as usize)
                 .serve_connection(stream, service);
-            drive(Box::pin(connection), |connection| connection.graceful_shutdown(), &used, stop).await
+            drive(Box::pin(connection), |connection| connection.graceful_shutdown(), &used, &peer, stop).await
         } else {
             let connection = http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -216,15 +225,21 @@ where
                 .title_case_headers(true)
                 .serve_connection(stream, service)
                 .with_upgrades();
-            drive(Box::pin(connection), |connection| connection.graceful_shutdown(), &used, stop).await
+            drive(Box::pin(connection), |connection| connection.graceful_shutdown(), &used, &peer, stop).await
         };
-        if let Err(error) = ended {
-            tracing::debug!("the connection from {address} failed: {error}");
+        match ended {
+            Err(error) if is_backed_up.load(Ordering::Relaxed) => {
+                let why = error.source().map_or_else(|| error.to_string(), ToString::to_string).to_lowercase();
+                let local = SocketAddr::new(local.ip().to_canonical(), local.port());
+                tracing::error!("a client left in the middle of a response: tcp {local}->{address}: write: {why}");
+            }
+            Err(error) => tracing::debug!("the connection from {address} failed: {error}"),
+            Ok(()) => {}
         }
     }
 }
 
-async fn handshake(tls: &Live<ServerTls>, mut stream: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+async fn handshake(tls: &Live<ServerTls>, mut stream: TcpStream) -> io::Result<TlsStream<Watched>> {
     stream.set_nodelay(true)?;
     let mut first = [0];
     stream.peek(&mut first).await?;
@@ -236,26 +251,32 @@ async fn handshake(tls: &Live<ServerTls>, mut stream: TcpStream) -> io::Result<T
         return Err(io::Error::other("the client spoke plain HTTP"));
     }
     let config = tls.get().config(stream.local_addr()?.ip().to_canonical());
-    TlsAcceptor::from(config).accept(stream).await
+    TlsAcceptor::from(config).accept(Watched { stream, is_backed_up: Arc::default() }).await
 }
 
-/// Runs a connection until it ends, is never used, or is told to stop.
+/// Runs a connection until it ends, is idle, or is told to stop.
 async fn drive<C: Future<Output = hyper::Result<()>>>(
     mut connection: Pin<Box<C>>,
     finish: impl FnOnce(Pin<&mut C>),
     used: &AtomicBool,
+    peer: &Arc<Peer>,
     mut stop: watch::Receiver<()>,
 ) -> hyper::Result<()> {
-    let never_used = async {
+    let idle = async {
         sleep(IDLE_TIMEOUT).await;
-        if used.load(Ordering::Relaxed) {
-            std::future::pending::<()>().await;
+        while used.swap(false, Ordering::Relaxed) || Arc::strong_count(peer) > 1 {
+            sleep(IDLE_TIMEOUT).await;
         }
     };
     tokio::select! {
         biased;
         ended = &mut connection => return ended,
-        () = never_used => return Ok(()),
+        () = idle => {
+            finish(connection.as_mut());
+            // A request that crosses the GOAWAY is served. A client that does not even answer that is dropped.
+            while timeout(IDLE_TIMEOUT, &mut connection).await.is_err() && Arc::strong_count(peer) > 1 {}
+            return Ok(());
+        }
         _ = stop.changed() => finish(connection.as_mut()),
     }
     tokio::select! {

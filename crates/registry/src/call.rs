@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use keelson_kinds::User;
 use keelson_object::time::Time;
 use keelson_object::{Status, Text};
+use keelson_telemetry::Trail;
 use parking_lot::Mutex;
 
 /// The time on the wall clock.
@@ -54,6 +55,8 @@ pub struct Call {
     pub create_permit: Option<CreatePermit>,
     /// The warnings for the client, in order. They may repeat.
     pub warnings: Mutex<Vec<String>>,
+    /// Takes the slow steps and the audit annotations.
+    pub trail: Trail,
 }
 
 impl Call {
@@ -74,7 +77,7 @@ impl Call {
     pub fn redirect(&self, namespace: &str, name: &str) -> Self {
         let Self { user, manager, options, dry_run, .. } = self;
         let (user, manager, options) = (user.clone(), manager.clone(), options.clone());
-        Self { user, manager, options, dry_run: *dry_run, ..Self::internal(namespace, name) }
+        Self { user, manager, options, dry_run: *dry_run, trail: self.trail.clone(), ..Self::internal(namespace, name) }
     }
 
     /// Adds a warning for the client.

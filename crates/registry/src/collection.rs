@@ -204,6 +204,15 @@ impl Collection {
         cache.ready().await.map(|()| cache)
     }
 
+    pub(crate) fn loaded_items(&self) -> Option<crate::cache::Items> {
+        self.family.cache.as_ref()?.loaded_items()
+    }
+
+    /// How many objects there are in all namespaces, if that is known without reading the store.
+    pub fn count(&self) -> Option<usize> {
+        self.loaded_items().map(|items| items.len())
+    }
+
     pub(crate) fn end_watches(&self) {
         self.family.cache.iter().for_each(|cache| cache.close());
     }

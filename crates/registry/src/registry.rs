@@ -1,6 +1,6 @@
 //! The set of served resources, and what they share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -62,6 +62,14 @@ impl Catalog {
         Self { all, by_plural }
     }
 
+    /// Logs each group and version that was not served before.
+    fn announce(&self, before: &Self) {
+        let mut known: HashSet<_> = before.all.iter().map(|one| &one.resource().api_version).collect();
+        for version in self.all.iter().map(|one| &one.resource().api_version).filter(|version| known.insert(*version)) {
+            tracing::info!("Adding GroupVersion {} to ResourceManager", version.replace('/', " "));
+        }
+    }
+
     /// Built-in resources in the order of discovery, and then custom ones.
     pub fn collections(&self) -> &[Collection] {
         &self.all
@@ -83,6 +91,7 @@ pub struct Registry {
     catalog: Arc<ArcSwap<Catalog>>,
     followers: Arc<Mutex<Vec<Arc<Notify>>>>,
     pub(crate) egress: Arc<Egress>,
+    pub(crate) endpoint_routing: bool,
 }
 
 impl Registry {
@@ -98,12 +107,20 @@ impl Registry {
             Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
         let catalog = Catalog::new(built_in(&shared, resources));
         crate::actions::install(&catalog);
+        catalog.announce(&Catalog::default());
         Self {
             shared,
             catalog: Arc::new(ArcSwap::from_pointee(catalog)),
             followers: Arc::default(),
             egress: Arc::default(),
+            endpoint_routing: false,
         }
+    }
+
+    /// Has webhooks and aggregated APIs dialled at an endpoint of their Service, and not at its cluster IP. Call it
+    /// before the registry is cloned.
+    pub fn with_endpoint_routing(self, endpoint_routing: bool) -> Self {
+        Self { endpoint_routing, ..self }
     }
 
     /// Sets the routes to webhooks and aggregated APIs. Call it before the registry is cloned.
@@ -158,6 +175,7 @@ impl Registry {
             let kept = catalog.all.iter().filter(|one| !is_replaced(one));
             Catalog::new(kept.chain(added.iter().filter(|one| one.version().served)).cloned().collect())
         });
+        Catalog::new(added.iter().filter(|one| one.version().served).cloned().collect()).announce(&before);
         before.all.iter().filter(|one| is_replaced(one)).for_each(Collection::end_watches);
         self.followers.lock().iter().for_each(|follower| follower.notify_one());
         added.first().map(Collection::in_stored_version)

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, USER_AGENT};
 use http::{HeaderValue, Request, Uri};
 use keelson_api::admissionregistration::v1::WebhookClientConfig;
-use keelson_api::core::v1::Service;
-use keelson_net::{Client, ClientOptions, Identity, Trust, TrustStore};
+use keelson_net::{Client, ClientOptions, Identity, Live, Trust, TrustStore};
 use keelson_object::view::View;
-use keelson_object::{Quoted, Status, Text, Value, json};
+use keelson_object::{Quoted, Value, json};
 
-use crate::{Collection, Registry};
+use crate::Registry;
+use crate::service_target::ServiceTarget;
 
 /// Room for a batch of converted objects.
 const MAX_ANSWER_BYTES: usize = 256 << 20;
@@ -26,13 +26,7 @@ pub struct Webhook {
     service: Option<ServiceTarget>,
     /// A configuration that cannot be used fails each call, so that a failure policy can judge that.
     client: Result<Client, String>,
-}
-
-struct ServiceTarget {
-    services: Result<Collection, Status>,
-    namespace: Text,
-    name: Text,
-    port: i64,
+    authorization: Option<Live<HeaderValue>>,
 }
 
 /// Why a webhook gave no usable answer.
@@ -79,12 +73,7 @@ impl Webhook {
         trust: Option<Trust>,
         identity: Option<Identity>,
     ) -> Self {
-        let service = config.service().some().map(|service| ServiceTarget {
-            services: registry.collection("v1", "services"),
-            namespace: service.namespace().into(),
-            name: service.name().into(),
-            port: service.port().get().unwrap_or(443),
-        });
+        let service = config.service().some().map(|service| ServiceTarget::new(registry, service));
         let server_name = service.as_ref().map(ServiceTarget::dns_name);
         let path = match config.service().some() {
             Some(service) => service.path().or_zero().get(),
@@ -97,7 +86,12 @@ impl Webhook {
                 Client::new(ClientOptions { trust, identity, server_name, http2: false }).map_err(|why| why.to_string())
             })
             .map(|client| client.through(dialer));
-        Self { authority: Self::authority_of(config), path: clean_path(path), service, client }
+        Self { authority: Self::authority_of(config), path: clean_path(path), service, client, authorization: None }
+    }
+
+    /// The same webhook, which is sent this `Authorization` header.
+    pub fn authorized(self, authorization: Option<Live<HeaderValue>>) -> Self {
+        Self { authorization, ..self }
     }
 
     /// The `host:port` that a `clientConfig` names, by which an identity is chosen for it. A URL may have no port.
@@ -139,6 +133,9 @@ impl Webhook {
             .header(USER_AGENT, "kube-apiserver-admission")
             .body(body.into())
             .map_err(|why| failed(&why))?;
+        request
+            .headers_mut()
+            .extend(self.authorization.iter().map(|header| (AUTHORIZATION, HeaderValue::clone(&header.get()))));
         let call = async {
             self.aim(&mut request, &target).await.map_err(|why| failed(&why))?;
             client.fetch(request, MAX_ANSWER_BYTES).await.map_err(|why| failed(&why))
@@ -148,28 +145,6 @@ impl Webhook {
             200..=206 => json::parse(answer.body())
                 .map_err(|why| format!("couldn't get version/kind; json parse error: {why}").into()),
             code => Err(WebhookError { code: Some(code), message: refusal(code, answer.body()) }),
-        }
-    }
-}
-
-impl ServiceTarget {
-    fn dns_name(&self) -> String {
-        format!("{}.{}.svc", self.name, self.namespace)
-    }
-
-    async fn resolve(&self) -> Result<String, String> {
-        let services = self.services.as_ref().map_err(Status::to_string)?;
-        let found = services.lookup(&self.namespace, &self.name).await.map_err(|why| why.message)?;
-        let found = found.ok_or_else(|| format!("service {} not found", Quoted(&self.name)))?;
-        let (spec, port) = (found.view::<Service<'_>>().spec(), self.port);
-        match (spec.type_().get(), spec.cluster_ip().get()) {
-            ("ExternalName", _) => Ok(format!("{}:{port}", spec.external_name())),
-            (_, "None") => Err("cannot route to service with ClusterIP \"None\"".into()),
-            _ if spec.ports().iter().all(|offered| offered.port() != port) => {
-                Err(format!("no service port {port} found for service {}", Quoted(&self.name)))
-            }
-            (_, address) if address.contains(':') => Ok(format!("[{address}]:{port}")),
-            (_, address) => Ok(format!("{address}:{port}")),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Everything that can be chosen about a server, as plain values. Files are named here and read at start.
 
+mod operation;
+
 use std::net::IpAddr;
 use std::num::NonZeroU64;
 use std::ops::RangeInclusive;
@@ -12,6 +14,10 @@ pub use keelson_auth::authn::{OidcOptions, ProxyHeaders, ServiceAccountOptions};
 pub use keelson_auth::authz::Mode as AuthorizationMode;
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
+
+pub use self::operation::{
+    Audit, AuditDelivery, AuditLog, AuditMode, AuditWebhook, Batching, Concurrency, Shutdown, Truncation,
+};
 
 /// The settings of one server.
 #[derive(Clone, Debug)]
@@ -50,6 +56,18 @@ pub struct Extras {
     pub housekeeping: Option<Housekeeping>,
     /// How kubelets are reached, besides what [`Outbound`] says.
     pub kubelets: Kubelets,
+    /// How many requests may run at once.
+    pub concurrency: Concurrency,
+    /// What is audited.
+    pub audit: Audit,
+    /// A TracingConfiguration.
+    pub tracing_file: Option<PathBuf>,
+    /// The names of the metrics that are left out.
+    pub hidden_metrics: Vec<String>,
+    /// What happens after the signal to stop.
+    pub shutdown: Shutdown,
+    /// Whether a Service is dialled at one of its endpoints, and not at its cluster IP.
+    pub endpoint_routing: bool,
     /// An EgressSelectorConfiguration.
     pub egress_file: Option<PathBuf>,
 }

@@ -1,17 +1,22 @@
 //! The API server: its configuration and the path of a request. `pipeline.rs` lists the stages.
 
 mod access;
+mod audit;
 mod components;
 pub mod config;
 mod connect;
 mod egress;
 mod endpoints;
+mod exchange;
+mod fairness;
 mod housekeeping;
+mod outbox;
 mod pipeline;
 mod proxy;
 mod reply;
 mod request;
 mod resources;
+mod shutdown;
 mod start;
 mod streams;
 mod tls;

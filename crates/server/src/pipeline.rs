@@ -1,28 +1,38 @@
 //! The stages that every request passes, in the order in which they run.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use http::header::{CACHE_CONTROL, CONNECTION, HeaderName};
 use http::{HeaderValue, Version};
 use hyper::body::{Body, Incoming};
 use keelson_auth::authn::{Authentication, ServiceAccounts};
-use keelson_auth::authz::Authorization;
+use keelson_auth::authz::{Attributes, Authorization};
 use keelson_controllers::Remotes;
 use keelson_net::Peer;
 use keelson_object::Status;
+use keelson_object::time::Time;
 use keelson_registry::Registry;
+use keelson_telemetry::Trail;
 
+use crate::audit::Audit;
 use crate::config::Timeouts;
 use crate::connect::Backends;
 use crate::endpoints::{self, Documents};
+use crate::exchange::{self, Exchange, Panicked, Tracer};
+use crate::fairness::Limiter;
 use crate::reply::{self, Response, Style};
 use crate::request::{Request, RequestInfo, drain};
+use crate::shutdown::Shutdown;
 use crate::{proxy, resources};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
+const CLASS: [HeaderName; 2] = [
+    HeaderName::from_static("x-kubernetes-pf-flowschema-uid"),
+    HeaderName::from_static("x-kubernetes-pf-prioritylevel-uid"),
+];
 
 /// What all requests share.
 pub(crate) struct State {
@@ -36,21 +46,36 @@ pub(crate) struct State {
     /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
     pub identity_headers: Vec<String>,
     pub timeouts: Timeouts,
-    pub stopping: AtomicBool,
+    pub limiter: Limiter,
+    pub audit: Option<Audit>,
+    pub tracer: Option<Tracer>,
+    pub hidden_metrics: Vec<String>,
+    pub started: Time,
+    pub shutdown: Shutdown,
 }
 
 pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<Peer>) -> Response {
     let (head, mut body) = request.into_parts();
     let is_http1 = head.version < Version::HTTP_2;
     let audit_id = head.headers.get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
+    let audit_id = audit_id.unwrap_or(HeaderValue::from_static(""));
     let info = RequestInfo::parse(&head.method, &head.uri);
     let error_style = Style::for_errors(&head.headers, &info.query);
-    let warning = OnceLock::new();
+    let exchange = Exchange::begin(&state, &head, &info, &audit_id, peer);
+    let limit = info.timeout(state.timeouts.request).unwrap_or(state.timeouts.request);
+    let mut notes = Notes::default();
     // A fault in one request ends that request alone.
-    let outcome = AssertUnwindSafe(stages(state, head, &mut body, info, &peer, &warning)).catch_unwind().await;
-    let outcome = outcome.unwrap_or_else(|_| Err(Status::internal("the request caused a panic; see the server's log")));
-    let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
-    if let Some(warning) = warning.get() {
+    let work = stages(state, head, &mut body, info, &exchange, &audit_id, &mut notes);
+    let mut response = match AssertUnwindSafe(work).catch_unwind().await {
+        Ok(outcome) => outcome.unwrap_or_else(|status| reply::failure(error_style, &status)),
+        Err(_) => {
+            let mut response =
+                reply::failure(error_style, &Status::internal("the request caused a panic; see the server's log"));
+            response.extensions_mut().insert(Panicked);
+            response
+        }
+    };
+    if let Some(warning) = notes.warning.get() {
         reply::add_warnings(&mut response, &[(*warning).to_owned()]);
     }
     let headers = response.headers_mut();
@@ -58,8 +83,16 @@ pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, 
         headers.insert(CONNECTION, HeaderValue::from_static("close"));
     }
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
-    headers.extend(audit_id.map(|id| (AUDIT_ID, id)));
-    response
+    headers.insert(AUDIT_ID, audit_id);
+    headers.extend(CLASS.into_iter().zip(notes.class.into_iter().flatten()));
+    exchange.end(response, limit).await
+}
+
+/// What the stages add to the response, whichever of them makes it.
+#[derive(Default)]
+struct Notes {
+    warning: OnceLock<&'static str>,
+    class: Option<[HeaderValue; 2]>,
 }
 
 async fn stages(
@@ -67,22 +100,43 @@ async fn stages(
     mut head: http::request::Parts,
     body: &mut Incoming,
     info: RequestInfo,
-    peer: &Peer,
-    warning: &OnceLock<&'static str>,
+    exchange: &Arc<Exchange>,
+    audit_id: &HeaderValue,
+    notes: &mut Notes,
 ) -> Result<Response, Status> {
+    let (peer, trail) = (exchange.peer(), &exchange.trail);
+    if state.shutdown.is_refusing() && !endpoints::is_probe(&info.path) {
+        let mut response = reply::try_again(5, "The apiserver is shutting down");
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        return Ok(response);
+    }
     let timeout = info.timeout(state.timeouts.request)?;
 
-    let user =
-        state.authentication.authenticate(&info.path, &mut head.headers, peer, warning).await.map_err(|why| {
-            tracing::debug!("unable to authenticate the request: {why}");
-            Status::unauthorized()
-        })?;
+    let began = Instant::now();
+    let caller = state.authentication.authenticate(&info.path, &mut head.headers, peer, &notes.warning).await;
+    exchange::count_authentication(caller.is_ok());
+    exchange.identify(&head, &info, audit_id, caller.as_deref().ok()).await?;
+    trail.step("Authenticate", began, &[]);
+    let caller = caller.map_err(|why| {
+        tracing::debug!("unable to authenticate the request: {why}");
+        Status::unauthorized()
+    })?;
 
-    let user = keelson_auth::impersonate(&mut head.headers, user, &state.authorization).await?;
+    let user = keelson_auth::impersonate(&mut head.headers, caller.clone(), &state.authorization).await?;
+    exchange.audit().filter(|_| !Arc::ptr_eq(&user, &caller)).inspect(|record| record.impersonated(&user));
 
-    state.authorization.require(&info.attributes(&user)).await?;
+    // Before authorization, which may call a webhook, and so is work that needs a limit too.
+    let began = Instant::now();
+    let admitted = state.limiter.admit(&info, &user, timeout).await;
+    notes.class = admitted.class;
+    trail.step("Wait for a seat", began, &[]);
+    trail.excuse(began);
+    let Some(seat) = admitted.seat else { return Ok(reply::try_again(1, "Too many requests")) };
+    exchange.sit(seat);
 
-    let request = Request { head, info, user, timeout, client: peer.address().ip() };
+    authorize(&state, &info.attributes(&user), trail).await?;
+
+    let request = Request { head, info, user, exchange: exchange.clone(), timeout, client: peer.address().ip() };
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
         return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
     }
@@ -91,4 +145,19 @@ async fn stages(
     } else {
         Box::pin(endpoints::serve(&state, &request)).await
     }
+}
+
+async fn authorize(state: &State, attributes: &Attributes<'_>, trail: &Trail) -> Result<(), Status> {
+    let began = Instant::now();
+    let verdict = state.authorization.authorize(attributes).await;
+    trail.step("Authorize", began, &[]);
+    exchange::count_authorization(&verdict);
+    if verdict.is_allowed() || verdict.error.is_none() {
+        let decision = if verdict.is_allowed() { "allow" } else { "forbid" };
+        trail.annotate("authorization.k8s.io/decision", || decision.into());
+        trail.annotate("authorization.k8s.io/reason", || verdict.reason.to_string());
+    } else {
+        trail.annotate("authorization.k8s.io/reason", || "internal error".into());
+    }
+    verdict.enforce(attributes)
 }

@@ -59,7 +59,7 @@ pub(crate) async fn forward(
         .map_err(|why| unreachable(&why))?;
     match (answer.status(), client_upgrade) {
         (StatusCode::SWITCHING_PROTOCOLS, Some((client, _))) => {
-            drop(tokio::spawn(streams::splice(client, hyper::upgrade::on(&mut answer), Pace::default())))
+            request.exchange.spawn(streams::splice(client, hyper::upgrade::on(&mut answer), Pace::default()))
         }
         // A client would follow it with its credentials.
         (status, _) if status.is_redirection() && answer.headers().contains_key("location") => {

@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use keelson_admission::Surroundings;
@@ -15,15 +14,21 @@ use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRange
 use keelson_store::{EmbeddedStore, Limits, Store};
 
 use crate::access::{self, Authenticators};
+use crate::audit::Audit;
 use crate::components::Components;
 use crate::config::{AuthorizationMode, Config, Extras, Storage};
 use crate::connect::Backends;
 use crate::endpoints::Documents;
+use crate::exchange::Tracer;
+use crate::fairness::Limiter;
 use crate::pipeline::{self, State};
+use crate::shutdown::{Load, Shutdown};
 use crate::tls;
 
 /// How long requests that are under way get to finish once the server stops.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
+/// How long the last audit events of watches that were cut off are waited for.
+const LAST_EVENTS: Duration = Duration::from_secs(1);
 
 /// Why a server did not start, in one line that names the cause and the cure.
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +64,9 @@ impl Server {
         let reloader = reloader.with_egress(egress.clone());
         let backends = Backends::new(&config.outbound, &extras.kubelets, &reloader)?;
         let tls = tls::serving(&config, &reloader)?;
+        let audit = Audit::start(&extras.audit, &reloader).map_err(StartError::new)?;
+        let tracer = extras.tracing_file.as_deref().map(|file| Tracer::start(file, &reloader));
+        let tracer = tracer.transpose().map_err(StartError::new)?;
 
         let store = match &config.storage {
             Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
@@ -71,7 +79,8 @@ impl Server {
             store,
             RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
         )
-        .with_egress(egress);
+        .with_egress(egress)
+        .with_endpoint_routing(extras.endpoint_routing);
 
         let (authorization, modes) = access::authorization(&config.authorization, &registry, &reloader).await?;
         let Authenticators { chain: authentication, service_accounts } =
@@ -86,6 +95,7 @@ impl Server {
             registry: registry.clone(),
             authorization: authorization.clone(),
             options: config.admission.clone(),
+            reloader: reloader.clone(),
         };
         keelson_admission::install(&surroundings).map_err(StartError::new)?;
         registry
@@ -120,6 +130,7 @@ impl Server {
         });
         let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
         let state = State {
+            limiter: Limiter::new(extras.concurrency, &registry).await.map_err(failed)?,
             registry,
             remotes,
             backends,
@@ -129,7 +140,11 @@ impl Server {
             service_accounts,
             documents,
             timeouts: config.timeouts,
-            stopping: AtomicBool::new(false),
+            audit,
+            tracer,
+            hidden_metrics: extras.hidden_metrics.clone(),
+            started: keelson_registry::now(),
+            shutdown: Shutdown::new(extras.shutdown),
         };
         if let Some(options) = &extras.housekeeping {
             controllers.keep_house(crate::housekeeping::root_authority(
@@ -153,15 +168,36 @@ impl Server {
         let Self { listener, tls, state, controllers } = self;
         let stop = async {
             shutdown.await;
-            state.stopping.store(true, Ordering::Relaxed);
+            state.shutdown.announce().await;
+            if state.shutdown.is_refusing() {
+                state.shutdown.drain(&[Load::Read, Load::Write], state.timeouts.request).await;
+            }
             state.registry.end_watches();
         };
         let shared = state.clone();
         listener
-            .serve(tls, move |request, peer| pipeline::handle(shared.clone(), request, peer), stop, SHUTDOWN_GRACE)
+            .serve(
+                tls,
+                move |request, peer| pipeline::handle(shared.clone(), request, peer),
+                stop,
+                SHUTDOWN_GRACE + state.shutdown.settings.watch_grace,
+            )
             .await;
+        // A write runs to its end even when its connection is gone.
+        state.shutdown.drain(&[Load::Write], state.timeouts.request).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, flush(&state)).await;
         drop(controllers);
         state.registry.store().close().await;
+    }
+}
+
+async fn flush(state: &State) {
+    if let Some(audit) = &state.audit {
+        state.shutdown.drain(&[Load::Read, Load::Watch], LAST_EVENTS).await;
+        audit.flush().await;
+    }
+    if let Some(tracer) = &state.tracer {
+        tracer.flush().await;
     }
 }
 

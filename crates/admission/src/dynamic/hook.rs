@@ -1,18 +1,63 @@
 //! One admission webhook: whether to call it, the AdmissionReview, and what its answer means.
 
-use std::time::Duration;
+use std::fmt;
+use std::time::{Duration, Instant};
 
+use keelson_auth::{Credentials, Keyring};
 use keelson_kinds::admissionregistration::environment::for_conditions;
-use keelson_object::{Cause, Details, base64, json};
-use keelson_registry::{Registry, Webhook, new_uid};
+use keelson_object::{Cause, Details, base64, json, names};
+use keelson_registry::{Call, Registry, Webhook, new_uid};
+use keelson_telemetry::metrics::{Counter, Family, Histogram};
 
 use super::expression::Conditions;
 use super::fails_open;
 use super::matching::Criteria;
 use super::request::{Request, Shown};
+use crate::chain::operation_name;
 use crate::prelude::*;
 
 const V1: &str = "admission.k8s.io/v1";
+
+static SECONDS: Family<Histogram, 4> = Family::bucketed(
+    "apiserver_admission_webhook_admission_duration_seconds",
+    ["name", "type", "operation", "rejected"],
+    &[0.005, 0.025, 0.1, 0.5, 1.0, 2.5, 10.0, 25.0],
+    "Seconds that an admission webhook took.",
+);
+static CALLS: Family<Counter, 5> = Family::new(
+    "apiserver_admission_webhook_request_total",
+    ["name", "type", "operation", "code", "rejected"],
+    "Calls to admission webhooks.",
+);
+static REJECTIONS: Family<Counter, 5> = Family::new(
+    "apiserver_admission_webhook_rejection_count",
+    ["name", "type", "operation", "error_type", "rejection_code"],
+    "Writes that an admission webhook stopped.",
+);
+static FAILED_OPEN: Family<Counter, 2> = Family::new(
+    "apiserver_admission_webhook_fail_open_count",
+    ["name", "type"],
+    "Writes that passed although their webhook failed.",
+);
+
+/// Which call to a webhook it is, among those of one phase. Audit annotations are named after it.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub round: u8,
+    pub index: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "round_{}_index_{}", self.round, self.index)
+    }
+}
+
+/// Why a webhook did not let a write pass.
+enum Refusal {
+    Denied(Status),
+    Failed(String),
+}
 
 pub(super) struct Hook {
     /// The name of its configuration, and its place there.
@@ -32,11 +77,13 @@ pub(super) struct Hook {
 
 impl Hook {
     /// The webhooks of a configuration.
-    pub fn all_of(configuration: &Object, registry: &Registry, may_patch: bool) -> Vec<Self> {
+    pub fn all_of(configuration: &Object, registry: &Registry, keyring: &Keyring, may_patch: bool) -> Vec<Self> {
         let environment = for_conditions(registry.profile().minor(), false);
         let compile = |(place, settings): (usize, &Value)| {
             let mut versions = settings.at("admissionReviewVersions").items().iter().filter_map(Value::as_str);
             let version = versions.find(|version| matches!(*version, "v1" | "v1beta1"));
+            let config = || View::of(settings.at("clientConfig"));
+            let Credentials { identity, authorization } = keyring.for_authority(&Webhook::authority_of(config()));
             Self {
                 id: (configuration.name().into(), place),
                 name: settings.text_at("name").into(),
@@ -48,7 +95,7 @@ impl Hook {
                 api_version: version.map(|version| format!("admission.k8s.io/{version}")),
                 criteria: Criteria::of_webhook(settings),
                 conditions: Conditions::new(&environment, settings),
-                server: Webhook::new(registry, View::of(settings.at("clientConfig")), None),
+                server: Webhook::new(registry, config(), identity).authorized(authorization),
             }
         };
         configuration.at("webhooks").items().iter().enumerate().map(compile).collect()
@@ -66,29 +113,66 @@ impl Hook {
     }
 
     /// Calls it. If it lets the write pass, this returns its JSON patch, which may be null or empty.
-    pub async fn call(&self, request: &Request<'_>, shown: &Shown) -> Result<Value, Status> {
+    pub async fn call(&self, request: &Request<'_>, shown: &Shown, place: Place) -> Result<Value, Status> {
         let (call, name) = (request.review.call, Quoted(&self.name));
         if call.dry_run && self.has_side_effects {
             return Err(Status::bad_request(format_args!("admission webhook {name} does not support dry run")));
         }
-        let patch = match self.exchange(shown).await {
-            Ok(response) => {
-                response.at("warnings").items().iter().filter_map(Value::as_str).for_each(|warning| call.warn(warning));
-                if response.at("allowed").as_bool() != Some(true) {
-                    return Err(denial(&self.name, response.at("status")));
-                }
-                if self.may_patch { patch_of(&response) } else { Ok(Value::Null) }
-            }
-            Err(why) => Err(why),
+        let began = Instant::now();
+        let outcome = self.ask(call, shown).await;
+        self.measure(&request.review, began, outcome.as_ref().err());
+        let why = match outcome {
+            Ok(patch) => return Ok(patch),
+            Err(Refusal::Denied(status)) => return Err(status),
+            Err(Refusal::Failed(why)) => format!("failed calling webhook {name}: {why}"),
         };
-        patch.or_else(|why| {
-            let outcome = if self.fails_open { "open" } else { "closed" };
-            tracing::warn!("Failed calling webhook, failing {outcome} {name}: {}", Quoted(&why));
-            match self.fails_open {
-                true => Ok(Value::Null),
-                false => Err(Status::internal(format_args!("failed calling webhook {name}: {why}"))),
+        if !self.fails_open {
+            tracing::warn!("Failed calling webhook, failing closed {}: {why}", self.name);
+            return Err(Status::internal(why));
+        }
+        tracing::warn!("Failed calling webhook, failing open {}: {why}", self.name);
+        // The client hears nothing of it, so it is an error that only the log has.
+        tracing::error!("{why}");
+        let phase = if self.may_patch { "mutation" } else { "validating" };
+        call.trail
+            .annotate(format_args!("failed-open.{phase}.webhook.admission.k8s.io/{place}"), || self.name.to_string());
+        Ok(Value::Null)
+    }
+
+    async fn ask(&self, call: &Call, shown: &Shown) -> Result<Value, Refusal> {
+        let response = self.exchange(shown).await.map_err(Refusal::Failed)?;
+        response.at("warnings").items().iter().filter_map(Value::as_str).for_each(|warning| call.warn(warning));
+        for (key, value) in response.at("auditAnnotations").as_map().into_iter().flatten() {
+            let key = format!("{}/{key}", self.name);
+            if let Some(value) = value.as_str().filter(|_| names::qualified_name(&key).is_empty()) {
+                call.trail.annotate(key, || value.to_owned());
             }
-        })
+        }
+        if response.at("allowed").as_bool() != Some(true) {
+            return Err(Refusal::Denied(denial(&self.name, response.at("status"))));
+        }
+        if self.may_patch { patch_of(&response).map_err(Refusal::Failed) } else { Ok(Value::Null) }
+    }
+
+    fn measure(&self, review: &Review<'_>, began: Instant, refusal: Option<&Refusal>) {
+        let (step, phase) =
+            if self.may_patch { ("Call mutating webhook", "admit") } else { ("Call validating webhook", "validating") };
+        review.call.trail.step(step, began, &[("configuration", &self.id.0), ("webhook", &self.name)]);
+        review.call.trail.excuse(began);
+        let (code, error_type) = match refusal {
+            None => (200, None),
+            Some(Refusal::Denied(status)) => (status.code.min(600), Some("no_error")),
+            Some(Refusal::Failed(_)) => (503, (!self.fails_open).then_some("calling_webhook_error")),
+        };
+        let (name, operation, code) = (self.name.as_str(), operation_name(review.operation), code.to_string());
+        let rejected = if error_type.is_some() { "true" } else { "false" };
+        SECONDS.with([name, phase, operation, rejected]).observe(began.elapsed().as_secs_f64());
+        CALLS.with([name, phase, operation, &code, rejected]).inc();
+        match (error_type, refusal) {
+            (Some(error_type), _) => REJECTIONS.with([name, phase, operation, error_type, &code]).inc(),
+            (None, Some(_)) => FAILED_OPEN.with([name, phase]).inc(),
+            (None, None) => {}
+        }
     }
 
     /// Sends the review, and returns the `response` of a well-formed answer.

@@ -1,8 +1,12 @@
 //! ValidatingAdmissionPolicy: expressions that judge a write, wherever a binding puts them in force.
 
+use std::collections::BTreeMap;
+
 use keelson_cel::{Budget, EvalError, Inputs};
 use keelson_kinds::admissionregistration::environment::for_conditions;
 use keelson_kinds::rules::to_selector;
+use keelson_registry::Call;
+use keelson_telemetry::metrics::{Counter, Family};
 
 use super::configured::Configured;
 use super::expression::{Conditions, Expression};
@@ -14,6 +18,13 @@ use crate::prelude::*;
 /// What the validations of a policy and their messages may cost, for one binding and one parameter.
 const BUDGET: u64 = 10_000_000;
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
+const MAX_ANNOTATION_BYTES: usize = 10 << 10;
+
+static CHECKS: Family<Counter, 4> = Family::new(
+    "apiserver_validating_admission_policy_check_total",
+    ["policy", "policy_binding", "error_type", "enforcement_action"],
+    "Actions that were taken because a write failed a policy.",
+);
 
 struct Policies {
     cluster: Cluster,
@@ -28,6 +39,7 @@ struct Policy {
     criteria: Criteria,
     conditions: Conditions,
     validations: Vec<Validation>,
+    audit_annotations: Vec<(Text, Expression)>,
 }
 
 struct Validation {
@@ -44,17 +56,32 @@ struct Binding {
     param_ref: Value,
     denies: bool,
     warns: bool,
+    audits: bool,
+}
+
+/// What a policy finds under one binding.
+#[derive(Default)]
+struct Findings {
+    failures: Vec<Failure>,
+    /// Keys and values for the audit log.
+    annotations: Vec<(Text, String)>,
+    /// Why an annotation has no value, which denies the write whatever the actions of the binding.
+    faults: Vec<Failure>,
 }
 
 /// Why a write does not pass a policy.
 struct Failure {
+    /// The place of the validation.
+    index: usize,
+    /// Whether the policy could not be evaluated.
+    is_error: bool,
     reason: Text,
     message: String,
 }
 
 impl From<String> for Failure {
     fn from(message: String) -> Self {
-        Self { reason: Text::new_static("Invalid"), message }
+        Self { index: 0, is_error: true, reason: Text::new_static("Invalid"), message }
     }
 }
 
@@ -111,7 +138,11 @@ impl Policy {
                 check,
             }
         };
+        let annotation = |settings: &Value| {
+            (settings.text_at("key").into(), Expression::new(&environment, settings.text_at("valueExpression")))
+        };
         Self {
+            audit_annotations: spec.at("auditAnnotations").items().iter().map(annotation).collect(),
             name: object.name().into(),
             fails_open: fails_open(spec),
             param_kind: spec.at("paramKind").clone(),
@@ -139,24 +170,47 @@ impl Policy {
             Ok(None) => return Ok(()),
             Err(why) => return misconfigured(None, why),
         };
-        let mut verdict = Ok(());
+        let (mut verdict, mut annotations) = (Ok(()), BTreeMap::<_, Vec<_>>::new());
         for &binding in bindings {
-            match self.failures_under(binding, source.as_ref(), request, &shown, object).await {
+            match self.findings_under(binding, source.as_ref(), request, &shown, object).await {
                 Err(why) => verdict = verdict.and(misconfigured(Some(binding), why)),
-                Ok(failures) => {
-                    for failure in failures {
-                        if binding.warns {
-                            let (title, message) = (self.title(Some(binding)), &failure.message);
-                            request.review.call.warn(format!("Validation failed for {title}: {message}"));
-                        }
-                        if binding.denies && verdict.is_ok() {
-                            verdict = deny(Some(binding), failure);
-                        }
+                Ok(findings) => {
+                    findings.failures.iter().for_each(|failure| self.report(binding, failure, request.review.call));
+                    let mut denials = findings.failures.into_iter().filter(|_| binding.denies).chain(findings.faults);
+                    verdict = verdict.and(denials.next().map_or(Ok(()), |failure| deny(Some(binding), failure)));
+                    for (key, value) in findings.annotations {
+                        let values = annotations.entry(key).or_default();
+                        values.extend((!values.contains(&value)).then_some(value));
                     }
                 }
             }
         }
+        for (key, values) in annotations {
+            request.review.call.trail.annotate(format_args!("{}/{key}", self.name), || values.join(", "));
+        }
         verdict
+    }
+
+    /// Takes the actions of a binding, other than denying.
+    fn report(&self, binding: &Binding, failure: &Failure, call: &Call) {
+        let actions = [("Deny", binding.denies), ("Warn", binding.warns), ("Audit", binding.audits)];
+        let actions: Vec<_> = actions.into_iter().filter_map(|(action, taken)| taken.then_some(action)).collect();
+        let error_type = if failure.is_error { "invalid_error" } else { "no_error" };
+        for action in &actions {
+            CHECKS.with([&self.name, &binding.name, error_type, &action.to_ascii_lowercase()]).inc();
+        }
+        if binding.warns {
+            call.warn(format!("Validation failed for {}: {}", self.title(Some(binding)), failure.message));
+        }
+        if binding.audits {
+            call.trail.annotate("validation.policy.admission.k8s.io/validation_failure", || {
+                let described = value!([{
+                    "message": (&failure.message), "policy": (&self.name), "binding": (&binding.name),
+                    "expressionIndex": (failure.index as i64), "validationActions": actions,
+                }]);
+                described.to_string()
+            });
+        }
     }
 
     /// If the policy is about the write: the write as the policy sees it, and where the parameters are.
@@ -181,40 +235,42 @@ impl Policy {
         Ok(Some((shown, Some(source.clone()))))
     }
 
-    async fn failures_under(
+    async fn findings_under(
         &self,
         binding: &Binding,
         source: Option<&Collection>,
         request: &Request<'_>,
         shown: &Shown,
         object: Option<&Object>,
-    ) -> Result<Vec<Failure>, String> {
-        let mut failures = Vec::new();
+    ) -> Result<Findings, String> {
+        let mut findings = Findings::default();
         if binding.criteria.select(request, object).await.map_err(|why| why.message)?.is_none() {
-            return Ok(failures);
+            return Ok(findings);
         }
         let namespace = namespace_object(request).await.map_err(|why| why.message)?;
         for params in binding.params(source, &request.review.call.namespace).await.map_err(|why| why.message)? {
             let mut inputs = request.inputs(shown).bind("params", params);
             match self.conditions.hold(request, &mut inputs).await {
                 Ok(true) => {
-                    failures.extend(self.check(request, inputs.bind("namespaceObject", namespace.clone())).await)
+                    let mut inputs = inputs.bind("namespaceObject", namespace.clone());
+                    findings.failures.extend(self.check(request, &mut inputs).await);
+                    self.annotate(request, &mut inputs, &mut findings).await;
                 }
                 Ok(false) => {}
-                Err(why) => failures.extend(self.failure_to_judge(why)),
+                Err(why) => findings.failures.extend(self.failure_to_judge(why)),
             }
         }
-        Ok(failures)
+        Ok(findings)
     }
 
-    async fn check(&self, request: &Request<'_>, mut inputs: Inputs) -> Vec<Failure> {
+    async fn check(&self, request: &Request<'_>, inputs: &mut Inputs) -> Vec<Failure> {
         let (mut budget, mut failures) = (Budget::new(BUDGET), Vec::new());
-        for validation in &self.validations {
-            match validation.check.evaluate(request, &mut inputs, &mut budget).await {
+        for (index, validation) in self.validations.iter().enumerate() {
+            match validation.check.evaluate(request, inputs, &mut budget).await {
                 Ok(Value::Bool(true)) => {}
-                Ok(_) => failures.push(validation.failure(request, &mut inputs, &mut budget).await),
+                Ok(_) => failures.push(Failure { index, ..validation.failure(request, inputs, &mut budget).await }),
                 Err(why) => {
-                    failures.extend(self.failure_to_judge(why.to_string()));
+                    failures.extend(self.failure_to_judge(why.to_string()).map(|failure| Failure { index, ..failure }));
                     if why == EvalError::OutOfBudget {
                         break;
                     }
@@ -222,6 +278,20 @@ impl Policy {
             }
         }
         failures
+    }
+
+    async fn annotate(&self, request: &Request<'_>, inputs: &mut Inputs, findings: &mut Findings) {
+        let mut budget = Budget::new(BUDGET);
+        for (key, expression) in &self.audit_annotations {
+            match expression.evaluate(request, inputs, &mut budget).await {
+                Ok(value) => {
+                    let text = value.as_str().map(str::trim).filter(|text| !text.is_empty());
+                    let kept = text.map(|text| text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].to_owned());
+                    findings.annotations.extend(kept.map(|text| (key.clone(), text)));
+                }
+                Err(why) => findings.faults.extend(self.failure_to_judge(why.to_string())),
+            }
+        }
     }
 
     fn failure_to_judge(&self, why: String) -> Option<Failure> {
@@ -270,7 +340,7 @@ impl Validation {
         };
         let is_usable = |line: &&str| (1..=MAX_MESSAGE_BYTES).contains(&line.len()) && !line.contains('\n');
         let message = built.as_str().map(str::trim).filter(is_usable).unwrap_or(&self.message).into();
-        Failure { reason: self.reason.clone(), message }
+        Failure { index: 0, is_error: false, reason: self.reason.clone(), message }
     }
 }
 
@@ -285,6 +355,7 @@ impl Binding {
             param_ref: spec.at("paramRef").clone(),
             denies: takes("Deny"),
             warns: takes("Warn"),
+            audits: takes("Audit"),
         }
     }
 

@@ -40,12 +40,7 @@ pub(super) struct Shown {
 
 impl Request<'_> {
     pub fn operation(&self) -> &'static str {
-        match self.review.operation {
-            Operation::Create => "CREATE",
-            Operation::Update => "UPDATE",
-            Operation::Delete => "DELETE",
-            Operation::Connect => "CONNECT",
-        }
+        crate::chain::operation_name(self.review.operation)
     }
 
     /// The deletion of a collection names no object.

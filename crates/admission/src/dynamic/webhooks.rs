@@ -4,16 +4,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use keelson_auth::Keyring;
+use keelson_telemetry::AuditLevel;
 
 use super::GROUP;
 use super::configured::Configured;
-use super::hook::Hook;
+use super::hook::{Hook, Place};
 use super::request::{Cluster, Request, Shown};
+use crate::configuration;
 use crate::prelude::*;
 
 struct Webhooks {
     cluster: Cluster,
     configurations: Configured<Vec<Hook>>,
+    keyring: Keyring,
     may_patch: bool,
 }
 
@@ -31,7 +35,9 @@ pub(crate) fn validating(surroundings: &Surroundings) -> Built {
 impl Webhooks {
     fn new(surroundings: &Surroundings, plural: &str, may_patch: bool) -> Result<Self, Status> {
         let configurations = Configured::new(&surroundings.registry, plural);
-        Ok(Self { cluster: Cluster::new(surroundings)?, configurations, may_patch })
+        let keyring =
+            keyring(if may_patch { "MutatingAdmissionWebhook" } else { "ValidatingAdmissionWebhook" }, surroundings)?;
+        Ok(Self { cluster: Cluster::new(surroundings)?, configurations, keyring, may_patch })
     }
 
     /// No webhook sees the configuration of admission, so that a broken one can always be removed.
@@ -40,7 +46,25 @@ impl Webhooks {
     }
 
     async fn all(&self) -> Result<Vec<Arc<Vec<Hook>>>, Status> {
-        self.configurations.all(|object| Hook::all_of(object, &self.cluster.registry, self.may_patch)).await
+        self.configurations
+            .all(|object| Hook::all_of(object, &self.cluster.registry, &self.keyring, self.may_patch))
+            .await
+    }
+}
+
+/// The credentials for webhooks that a plugin's settings name.
+fn keyring(plugin: &str, surroundings: &Surroundings) -> Result<Keyring, Status> {
+    let root = configuration::of(plugin, &surroundings.options)?;
+    let types = [
+        ("apiserver.config.k8s.io/v1", "WebhookAdmissionConfiguration"),
+        ("apiserver.config.k8s.io/v1alpha1", "WebhookAdmission"),
+    ];
+    root.document(&types, &["kubeConfigFile"])?;
+    let file = root.at("kubeConfigFile");
+    match file.text()? {
+        "" => Ok(Keyring::default()),
+        path if !path.starts_with('/') => Err(file.fault("must be an absolute path")),
+        path => Keyring::load(path.as_ref(), &surroundings.reloader).map_err(|why| file.fault(why)),
     }
 }
 
@@ -83,25 +107,45 @@ impl Plugin for Mutating {
             if rounds.is_second && rounds.changed.as_ref() != object.as_deref() {
                 rounds.outdate();
             }
-            for configuration in &configurations {
-                for hook in configuration.iter() {
-                    if rounds.is_second && !rounds.outdated.contains(&hook.id) {
-                        continue;
-                    }
-                    let Some(shown) = hook.wants(&request, object.as_deref()).await? else { continue };
-                    let patch = hook.call(&request, &shown).await?;
-                    if let (Some(new), Some(object)) = (patched(hook, &request, &shown, &patch)?, &mut object) {
-                        **object = request.convert(new, &shown.version, review.collection).await?;
-                        rounds.changed = Some(object.clone());
-                        rounds.outdate();
-                    }
-                    if hook.is_reinvocable {
-                        rounds.current.push(hook.id.clone());
-                    }
+            for (index, hook) in in_order(&configurations) {
+                if rounds.is_second && !rounds.outdated.contains(&hook.id) {
+                    continue;
+                }
+                let Some(shown) = hook.wants(&request, object.as_deref()).await? else { continue };
+                let place = Place { round: rounds.is_second.into(), index };
+                let patch = hook.call(&request, &shown, place).await;
+                let new =
+                    patch.as_ref().map_err(Status::clone).and_then(|patch| patched(hook, &request, &shown, patch));
+                audit_mutation(&review, hook, place, patch.ok().filter(|_| matches!(new, Ok(Some(_)))));
+                if let (Some(new), Some(object)) = (new?, &mut object) {
+                    **object = request.convert(new, &shown.version, review.collection).await?;
+                    rounds.changed = Some(object.clone());
+                    rounds.outdate();
+                }
+                if hook.is_reinvocable {
+                    rounds.current.push(hook.id.clone());
                 }
             }
             Ok(())
         })
+    }
+}
+
+fn in_order(configurations: &[Arc<Vec<Hook>>]) -> Vec<(usize, &Hook)> {
+    configurations.iter().flat_map(|hooks| hooks.iter()).enumerate().collect()
+}
+
+/// Tells the audit log that a webhook was called, and the patch if that changed the object.
+fn audit_mutation(review: &Review<'_>, hook: &Hook, place: Place, patch: Option<Value>) {
+    let (trail, configuration, name) = (&review.call.trail, &hook.id.0, &hook.name);
+    trail.annotate(format_args!("mutation.webhook.admission.k8s.io/{place}"), || {
+        value!({"configuration": configuration, "webhook": name, "mutated": (patch.is_some())}).to_string()
+    });
+    if let Some(patch) = patch.filter(|_| trail.audit_level() >= AuditLevel::Request) {
+        trail.annotate(format_args!("patch.webhook.admission.k8s.io/{place}"), || {
+            value!({"configuration": configuration, "webhook": name, "patch": patch, "patchType": "JSONPatch"})
+                .to_string()
+        });
     }
 }
 
@@ -133,11 +177,9 @@ impl Plugin for Validating {
         Box::pin(async move {
             let (request, configurations) = (&Request { review, cluster: &self.0.cluster }, self.0.all().await?);
             let mut calls = Vec::new();
-            for configuration in &configurations {
-                for hook in configuration.iter() {
-                    if let Some(shown) = hook.wants(request, object).await? {
-                        calls.push(async move { hook.call(request, &shown).await.map(drop) });
-                    }
+            for (index, hook) in in_order(&configurations) {
+                if let Some(shown) = hook.wants(request, object).await? {
+                    calls.push(async move { hook.call(request, &shown, Place { round: 0, index }).await.map(drop) });
                 }
             }
             join_all(calls).await.into_iter().collect()

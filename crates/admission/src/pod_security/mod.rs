@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, HashSet};
 use keelson_api::Gate;
 use keelson_api::core::v1::{Pod, PodTemplateSpec};
 use keelson_kinds::core::pod::all_containers;
+use keelson_telemetry::AuditLevel;
 
 use self::controls::Violation;
 use self::policy::{KEYS, Level, Policy, Standard, labelled};
@@ -82,9 +83,12 @@ impl Plugin for PodSecurity {
             if is_about(&review, "namespaces") {
                 return self.check_namespace(&review, object).await;
             }
-            if self.exempt_namespaces.contains(&review.call.namespace)
-                || self.exempt_users.contains(&review.call.user.name)
-            {
+            let exemptions = [
+                ("namespace", self.exempt_namespaces.contains(&review.call.namespace)),
+                ("user", self.exempt_users.contains(&review.call.user.name)),
+            ];
+            if let Some((why, _)) = exemptions.into_iter().find(|(_, applies)| *applies) {
+                review.call.trail.annotate("pod-security.kubernetes.io/exempt", || why.into());
                 return Ok(());
             }
             let namespace = consult::namespace(&self.namespaces, &review).await?;
@@ -113,11 +117,16 @@ impl PodSecurity {
                 self.violations(pod, standard).iter().map(|(reason, detail)| format!("{reason} ({detail})")).collect();
             (!violations.is_empty()).then(|| format!("PodSecurity \"{standard}\": {}", violations.join(", ")))
         };
+        // A pod that was let in before may still be labelled, or lose its finalizers.
+        if path.is_none() && review.old.is_some_and(|old| images(old.view()).eq(images(object.view()))) {
+            return Ok(());
+        }
+        let trail = &review.call.trail;
+        if let Some(complaint) = (trail.audit_level() > AuditLevel::None).then(|| complaint(policy.audit)).flatten() {
+            trail.annotate("pod-security.kubernetes.io/audit-violations", || format!("would violate {complaint}"));
+        }
         if path.is_none() {
-            // A pod that was let in before may still be labelled, or lose its finalizers.
-            if review.old.is_some_and(|old| images(old.view()).eq(images(object.view()))) {
-                return Ok(());
-            }
+            trail.annotate("pod-security.kubernetes.io/enforce-policy", || policy.enforce.to_string());
             if let Some(complaint) = complaint(policy.enforce) {
                 return Err(forbidden(review, Some(object), format_args!("violates {complaint}")));
             }

@@ -46,7 +46,8 @@ impl Meter {
 
     /// The meter for a write that can use more than before.
     pub fn for_write(review: &Review<'_>) -> Option<Self> {
-        let meter = Self::of(review.collection.resource())?;
+        // As in kube-apiserver, a Namespace is counted within itself.
+        let meter = if creates(review, "namespaces") { Self::Count } else { Self::of(review.collection.resource())? };
         match (review.operation, review.call.subresource.as_str(), meter) {
             (Operation::Create, "", _)
             | (Operation::Update, "", Self::Pod | Self::Service | Self::VolumeClaim)

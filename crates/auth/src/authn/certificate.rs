@@ -7,12 +7,35 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use keelson_net::{Live, Peer, TrustStore, Usage, Verified, unix_now};
+use keelson_telemetry::metrics::{Family, Histogram};
 use smol_str::format_smolstr;
 
 use super::{Authenticator, Credentials, Outcome, Unauthorized};
 use crate::User;
 
 const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+
+static EXPIRY: Family<Histogram, 0> = Family::bucketed(
+    "apiserver_client_certificate_expiration_seconds",
+    [],
+    &[
+        0.0,
+        1800.0,
+        3600.0,
+        7200.0,
+        21600.0,
+        43200.0,
+        86400.0,
+        172_800.0,
+        345_600.0,
+        604_800.0,
+        2_592_000.0,
+        7_776_000.0,
+        15_552_000.0,
+        31_104_000.0,
+    ],
+    "Seconds until the certificate of an authenticated request expires.",
+);
 
 /// Authenticates by a certificate from a trusted authority.
 pub struct ClientCertificates(Chains<Self>);
@@ -62,6 +85,9 @@ impl<Owner: 'static> Chains<Owner> {
                 };
                 Verdict { trust, seconds, outcome }
             });
+            if verdict.outcome.is_ok() {
+                EXPIRY.with([]).observe((verdict.seconds.end() - now) as f64);
+            }
             verdict.outcome.clone()
         })
     }

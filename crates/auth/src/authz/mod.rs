@@ -99,6 +99,15 @@ impl Verdict {
     pub fn is_allowed(&self) -> bool {
         self.decision == Decision::Allow
     }
+
+    /// The 403 for the request that this is about, unless it is allowed. It is a 500 if an authorizer failed.
+    pub fn enforce(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
+        match &self.error {
+            _ if self.is_allowed() => Ok(()),
+            Some(error) => Err(Status::internal(error)),
+            None => Err(forbidden(attributes, &self.reason)),
+        }
+    }
 }
 
 impl From<Decision> for Verdict {
@@ -158,12 +167,7 @@ impl Authorization {
 
     /// The 403 for a request, unless it is allowed. It is a 500 if an authorizer failed.
     pub async fn require(&self, attributes: &Attributes<'_>) -> Result<(), Status> {
-        let verdict = self.authorize(attributes).await;
-        match &verdict.error {
-            _ if verdict.is_allowed() => Ok(()),
-            Some(error) => Err(Status::internal(error)),
-            None => Err(forbidden(attributes, &verdict.reason)),
-        }
+        self.authorize(attributes).await.enforce(attributes)
     }
 
     /// What all authorizers together would allow a user in a namespace.

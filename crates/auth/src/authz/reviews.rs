@@ -38,16 +38,16 @@ impl Action for AccessReview {
     fn run<'a>(&'a self, _: &'a Collection, call: &'a Call, mut body: Object) -> BoxFuture<'a, Result<Answer, Status>> {
         Box::pin(async move {
             let user = if self.of_caller { call.user.clone() } else { Arc::new(subject(spec(&body))) };
-            let mut selectors = {
-                let asked = spec(&body).resource_attributes().or_zero();
-                [label_selector(asked.label_selector().or_zero()), field_selector(asked.field_selector().or_zero())]
-            };
-            let valid = [LabelSelector::parse(&selectors[0]).is_ok(), FieldSelector::parse(&selectors[1]).is_ok()];
             let mut errors = Vec::new();
-            for (index, kind) in [(1, "field"), (0, "label")].into_iter().filter(|(index, _)| !valid[*index]) {
-                selectors[index].clear();
-                errors.push(format!("spec.resourceAttributes.{kind}Selector ignored due to parse error"));
-            }
+            let selectors = {
+                let asked = spec(&body).resource_attributes().or_zero();
+                let (field, label) = (
+                    field_selector(asked.field_selector().or_zero()),
+                    label_selector(asked.label_selector().or_zero()),
+                );
+                errors.extend([field.complaint("field"), label.complaint("label")].into_iter().flatten());
+                [label.usable, field.usable]
+            };
             let (verb, target) = question(spec(&body), &selectors);
             let verdict = self.authorization.authorize(&Attributes { user: &user, verb, target }).await;
             let mut review: SubjectAccessReviewMut<'_> = body.edit();
@@ -94,26 +94,56 @@ fn question<'a>(
     (asked.verb().get(), Target::Resource(target))
 }
 
-/// A selector only narrows a request, so one that cannot be expressed is safely left out.
-fn label_selector(asked: LabelSelectorAttributes<'_>) -> String {
-    let selector = value!({"matchExpressions": (asked.requirements().as_value())});
-    asked.raw_selector().to_string()
-        + &keelson_kinds::rules::to_selector(View::of(&selector))
-            .map(|selector| selector.to_string())
-            .unwrap_or_default()
+/// A selector only narrows a request, so what cannot be understood of it is safely left out.
+struct Understood {
+    usable: String,
+    is_whole: bool,
 }
 
-fn field_selector(asked: FieldSelectorAttributes<'_>) -> String {
-    let terms = asked
-        .requirements()
-        .iter()
-        .filter(|term| term.values().len() == 1 && matches!(term.operator().get(), "In" | "NotIn"));
-    let terms = terms.map(|term| Term {
-        field: term.key().into(),
-        value: term.values().values().collect(),
-        equal: term.operator() == "In",
+impl Understood {
+    fn raw(text: &str, is_valid: bool) -> Self {
+        Self { usable: if is_valid { text } else { "" }.into(), is_whole: is_valid }
+    }
+
+    fn requirements(all: Vec<Option<String>>) -> Self {
+        Self {
+            is_whole: all.iter().all(Option::is_some),
+            usable: all.into_iter().flatten().collect::<Vec<_>>().join(","),
+        }
+    }
+
+    fn complaint(&self, kind: &str) -> Option<String> {
+        let extent = if self.usable.is_empty() { "ignored" } else { "partially ignored" };
+        (!self.is_whole).then(|| format!("spec.resourceAttributes.{kind}Selector {extent} due to parse error"))
+    }
+}
+
+fn label_selector(asked: LabelSelectorAttributes<'_>) -> Understood {
+    if !asked.raw_selector().is_empty() {
+        return Understood::raw(&asked.raw_selector(), LabelSelector::parse(&asked.raw_selector()).is_ok());
+    }
+    let understand = |requirement: &Value| {
+        let selector = value!({"matchExpressions": [requirement]});
+        keelson_kinds::rules::to_selector(View::of(&selector)).ok().map(|selector| selector.to_string())
+    };
+    Understood::requirements(asked.requirements().as_value().items().iter().map(understand).collect())
+}
+
+fn field_selector(asked: FieldSelectorAttributes<'_>) -> Understood {
+    if !asked.raw_selector().is_empty() {
+        return Understood::raw(&asked.raw_selector(), FieldSelector::parse(&asked.raw_selector()).is_ok());
+    }
+    let terms = asked.requirements().iter().map(|term| {
+        (term.values().len() == 1 && matches!(term.operator().get(), "In" | "NotIn")).then(|| {
+            let term = Term {
+                field: term.key().into(),
+                value: term.values().values().collect(),
+                equal: term.operator() == "In",
+            };
+            FieldSelector { terms: vec![term] }.to_string()
+        })
     });
-    format!("{}{}", asked.raw_selector(), FieldSelector { terms: terms.collect() })
+    Understood::requirements(terms.collect())
 }
 
 struct RulesReview(Arc<Authorization>);

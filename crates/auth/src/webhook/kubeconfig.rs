@@ -1,5 +1,6 @@
-//! Reads the current context of a webhook's kubeconfig.
+//! Reads a webhook's kubeconfig: its current context, or its users by the host that each is for.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use http::{HeaderValue, Uri};
@@ -8,6 +9,46 @@ use keelson_object::base64;
 
 use super::Endpoint;
 use crate::config_file::{self, Field};
+
+const SECTIONS: [&str; 8] =
+    ["current-context", "contexts", "clusters", "users", "apiVersion", "kind", "preferences", "extensions"];
+
+/// What the server presents to a webhook.
+#[derive(Clone, Default)]
+pub struct Credentials {
+    /// A client certificate.
+    pub identity: Option<Identity>,
+    /// The value of an `Authorization` header.
+    pub authorization: Option<Live<HeaderValue>>,
+}
+
+/// The users of a kubeconfig, each named after the hosts that it is for.
+#[derive(Default)]
+pub struct Keyring {
+    by_name: HashMap<String, Credentials>,
+    /// The user of the current context.
+    current: Option<String>,
+}
+
+impl Keyring {
+    /// The files of client certificates and tokens are followed from now on.
+    pub fn load(kubeconfig: &Path, reloader: &Reloader) -> Result<Self, String> {
+        let reader = Reader { folder: kubeconfig.parent().unwrap_or(kubeconfig), reloader };
+        config_file::load(kubeconfig, |root| reader.keyring(&root))
+    }
+
+    /// The credentials for `host:port`: by that name, then by ever wider `*.suffix`, then the same without port 443.
+    pub fn for_authority(&self, authority: &str) -> Credentials {
+        let has_port = authority.rsplit_once(':').is_some_and(|(_, port)| !port.contains(']'));
+        let full = if has_port { authority.to_owned() } else { format!("{authority}:443") };
+        let names = [Some(full.as_str()), full.strip_suffix(":443")].into_iter().flatten().flat_map(|name| {
+            let wildcards = name.match_indices('.').map(move |(at, _)| format!("*{}", &name[at..]));
+            [name.to_owned()].into_iter().chain(wildcards)
+        });
+        let mut names = names.chain(["*".into()]).chain(self.current.clone());
+        names.find_map(|name| self.by_name.get(&name)).cloned().unwrap_or_default()
+    }
+}
 
 impl Endpoint {
     /// The files of a client certificate or a token are followed from now on.
@@ -39,17 +80,19 @@ fn header(scheme: &str, secret: &[u8]) -> Result<HeaderValue, String> {
 }
 
 impl Reader<'_> {
+    fn keyring(&self, root: &Field<'_>) -> Result<Keyring, String> {
+        let [current, contexts, _, users, ..] = root.fields(SECTIONS)?;
+        let by_name = users.each(|entry| {
+            let [name, user] = entry.fields(["name", "user"])?;
+            Ok((name.required_text()?.to_owned(), self.credentials(&user)?))
+        })?;
+        let context = named(&contexts, "context", &current).ok();
+        let current = context.map(|context| context.value.text_at("user").to_owned());
+        Ok(Keyring { by_name: by_name.into_iter().collect(), current })
+    }
+
     fn endpoint(&self, root: &Field<'_>) -> Result<Endpoint, String> {
-        let [current, contexts, clusters, users, ..] = root.fields([
-            "current-context",
-            "contexts",
-            "clusters",
-            "users",
-            "apiVersion",
-            "kind",
-            "preferences",
-            "extensions",
-        ])?;
+        let [current, contexts, clusters, users, ..] = root.fields(SECTIONS)?;
         let [cluster, user, ..] =
             named(&contexts, "context", &current)?.fields(["cluster", "user", "namespace", "extensions"])?;
         let [server, authority, authority_data, insecure, server_name, ..] = named(&clusters, "cluster", &cluster)?
@@ -63,17 +106,6 @@ impl Reader<'_> {
                 "extensions",
             ])?;
         let user = if user.is_set() { named(&users, "user", &user)? } else { user.at("") };
-        let [certificate, certificate_data, key, key_data, ..] = user.fields([
-            "client-certificate",
-            "client-certificate-data",
-            "client-key",
-            "client-key-data",
-            "token",
-            "tokenFile",
-            "username",
-            "password",
-            "extensions",
-        ])?;
 
         let url = server.required_text()?.parse::<Uri>().ok();
         let url = url.filter(|url| matches!(url.scheme_str(), Some("https" | "http")));
@@ -86,6 +118,27 @@ impl Reader<'_> {
             (None, true) => Trust::Anyone,
             (None, false) => Trust::System,
         };
+        let Credentials { identity, authorization } = self.credentials(&user)?;
+        let server_name = Some(server_name.text()?.to_owned()).filter(|name| !name.is_empty());
+        let client = Client::new(ClientOptions { trust, identity, server_name, http2: true });
+        let client = client.map(|client| client.through(&self.reloader.egress().control_plane));
+        // As in client-go, credentials never travel in the clear.
+        let authorization = authorization.filter(|_| url.scheme_str() == Some("https"));
+        Ok(Endpoint { client: client.map_err(|why| why.to_string())?, url, authorization })
+    }
+
+    fn credentials(&self, user: &Field<'_>) -> Result<Credentials, String> {
+        let [certificate, certificate_data, key, key_data, ..] = user.fields([
+            "client-certificate",
+            "client-certificate-data",
+            "client-key",
+            "client-key-data",
+            "token",
+            "tokenFile",
+            "username",
+            "password",
+            "extensions",
+        ])?;
         let identity = match (self.pem(&certificate, &certificate_data)?, self.pem(&key, &key_data)?) {
             (None, None) => None,
             _ if certificate.is_set() && key.is_set() => {
@@ -97,12 +150,7 @@ impl Reader<'_> {
                     .ok_or_else(|| user.fault("must have a client certificate and the key that belongs to it"))?,
             ),
         };
-        let server_name = Some(server_name.text()?.to_owned()).filter(|name| !name.is_empty());
-        let client = Client::new(ClientOptions { trust, identity, server_name, http2: true });
-        let client = client.map(|client| client.through(&self.reloader.egress().control_plane));
-        // As in client-go, credentials never travel in the clear.
-        let authorization = self.authorization(&user)?.filter(|_| url.scheme_str() == Some("https"));
-        Ok(Endpoint { client: client.map_err(|why| why.to_string())?, url, authorization })
+        Ok(Credentials { identity, authorization: self.authorization(user)? })
     }
 
     fn pem(&self, file: &Field<'_>, data: &Field<'_>) -> Result<Option<Vec<u8>>, String> {
@@ -142,6 +190,21 @@ mod tests {
         );
         let reader = Reader { folder: Path::new(""), reloader: &Reloader::default() };
         config_file::parse(text.as_bytes(), |root| reader.endpoint(&root))
+    }
+
+    #[test]
+    fn a_host_gets_the_user_with_the_closest_name() {
+        let users = ["a.n.svc:8443", "*.n.svc", "b.n.svc", "*"]
+            .map(|name| format!("{{name: '{name}', user: {{token: '{name}'}}}}"));
+        let reader = Reader { folder: Path::new(""), reloader: &Reloader::default() };
+        let keyring =
+            config_file::parse(format!("users: [{}]", users.join(",")).as_bytes(), |root| reader.keyring(&root))
+                .unwrap();
+        for (authority, name) in
+            [("a.n.svc:8443", "a.n.svc:8443"), ("a.n.svc:443", "*.n.svc"), ("b.n.svc", "b.n.svc"), ("b.n.svc:1", "*")]
+        {
+            assert_eq!(*keyring.for_authority(authority).authorization.unwrap().get(), format!("Bearer {name}"));
+        }
     }
 
     #[test]

@@ -6,16 +6,20 @@ mod kubeconfig;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Request, Uri};
 use keelson_net::{Client, Live};
 use keelson_object::{Value, json};
 
 pub(crate) use cache::Cache;
+pub use kubeconfig::{Credentials, Keyring};
 
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
-const RETRY_AFTER_MILLIS: [u64; 4] = [500, 750, 1125, 1700];
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// The pauses between attempts, as multiples of the first.
+const BACK_OFF: [f64; 4] = [1.0, 1.5, 2.25, 3.4];
 
 /// A webhook, as flags describe it.
 #[derive(Clone, Debug)]
@@ -30,7 +34,8 @@ pub struct WebhookOptions {
     pub refused_ttl: Duration,
 }
 
-pub(crate) struct Endpoint {
+/// A service that a kubeconfig leads to.
+pub struct Endpoint {
     client: Client,
     url: Uri,
     authorization: Option<Live<HeaderValue>>,
@@ -43,42 +48,45 @@ enum Failure {
 
 impl Endpoint {
     /// Posts a review, and returns the status of the answer. An error holds nothing of either body.
-    pub async fn review(&self, review: &Value, timeout: Duration) -> Result<Value, String> {
-        let attempts = async {
-            let mut pauses = RETRY_AFTER_MILLIS.into_iter();
-            loop {
-                match (self.post(review).await, pauses.next()) {
-                    (Ok(status), _) => return Ok(status),
-                    (Err(Failure::Passing(_)), Some(pause)) => tokio::time::sleep(Duration::from_millis(pause)).await,
-                    (Err(Failure::Passing(why) | Failure::Lasting(why)), _) => return Err(why),
-                }
-            }
+    pub(crate) async fn review(&self, review: &Value, timeout: Duration) -> Result<Value, String> {
+        let answer = tokio::time::timeout(timeout, self.deliver(json::to_vec(review).into(), FIRST_PAUSE)).await;
+        let answer = answer.unwrap_or_else(|_| Err(format!("no answer within {timeout:?}")))?;
+        let is_review = |body: &Value| {
+            body.as_map().is_some() && (body.text_at("kind").is_empty() || body.at("kind") == review.at("kind"))
         };
-        let outcome = tokio::time::timeout(timeout, attempts).await;
-        outcome.unwrap_or_else(|_| Err(format!("no answer within {timeout:?}")))
+        let body = json::parse(&answer).ok().filter(is_review);
+        Ok(body.ok_or("its answer is not a review in JSON")?.at("status").clone())
     }
 
-    async fn post(&self, review: &Value) -> Result<Value, Failure> {
+    /// Posts JSON and returns the answer. It tries up to five times while the failure is one that may pass.
+    pub async fn deliver(&self, body: Bytes, first_pause: Duration) -> Result<Bytes, String> {
+        let mut pauses = BACK_OFF.into_iter();
+        loop {
+            let answer = tokio::time::timeout(MAX_TIMEOUT, self.post(body.clone())).await;
+            let answer = answer.unwrap_or_else(|_| Err(Failure::Passing(format!("no answer within {MAX_TIMEOUT:?}"))));
+            match (answer, pauses.next()) {
+                (Ok(answer), _) => return Ok(answer),
+                (Err(Failure::Passing(_)), Some(factor)) => tokio::time::sleep(first_pause.mul_f64(factor)).await,
+                (Err(Failure::Passing(why) | Failure::Lasting(why)), _) => return Err(why),
+            }
+        }
+    }
+
+    async fn post(&self, body: Bytes) -> Result<Bytes, Failure> {
         let mut request =
             Request::post(&self.url).header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json");
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, &*authorization.get());
         }
-        let request = request.body(json::to_vec(review).into()).map_err(|why| Failure::Lasting(why.to_string()))?;
+        let request = request.body(body).map_err(|why| Failure::Lasting(why.to_string()))?;
         let answer = self.client.fetch(request, MAX_ANSWER_BYTES).await.map_err(|why| {
             if why.is_lost_connection() { Failure::Passing(why.to_string()) } else { Failure::Lasting(why.to_string()) }
         })?;
         let refusal = || format!("it answered {}", answer.status());
         match answer.status().as_u16() {
-            200..=206 => {}
-            429 | 500.. => return Err(Failure::Passing(refusal())),
-            _ => return Err(Failure::Lasting(refusal())),
+            200..=206 => Ok(answer.into_body()),
+            429 | 500.. => Err(Failure::Passing(refusal())),
+            _ => Err(Failure::Lasting(refusal())),
         }
-        let is_review = |body: &Value| {
-            body.as_map().is_some()
-                && body.at("kind").as_str().is_none_or(|kind| kind.is_empty() || body.at("kind") == review.at("kind"))
-        };
-        let body = json::parse(answer.body()).ok().filter(is_review);
-        Ok(body.ok_or_else(|| Failure::Lasting("its answer is not a review in JSON".into()))?.at("status").clone())
     }
 }

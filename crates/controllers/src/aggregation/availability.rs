@@ -10,12 +10,19 @@ use keelson_api::discovery::v1::EndpointSlice;
 use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_object::{Quoted, Status, Text};
 use keelson_registry::{Filter, PatchKind, Registry, Webhook};
+use keelson_telemetry::metrics::{Counter, Family};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::catalogue::{self, Catalogue};
 use super::{API_VERSION, Remote, Remotes};
 use crate::Condition;
+
+static OUTAGES: Family<Counter, 2> = Family::new(
+    "aggregator_unavailable_apiservice_total",
+    ["name", "reason"],
+    "Times that an aggregated API became unavailable.",
+);
 
 pub(super) const MANAGER: &str = "kube-apiserver";
 const PROBE_PERIOD: Duration = Duration::from_secs(30);
@@ -69,6 +76,9 @@ impl Watcher {
                         format_args!("failing or missing response from {why}"),
                     ),
                 });
+                if self.remote.available && verdict.status != "True" {
+                    OUTAGES.with([&self.name, verdict.reason]).inc();
+                }
                 self.publish(verdict.status == "True", probes).await;
                 verdict.report(&api_services, &api_service, MANAGER, PatchKind::Merge).await?;
                 if waits_for_poke {

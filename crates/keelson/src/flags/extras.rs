@@ -19,6 +19,7 @@ impl Flags {
         kubelets.connect_timeout = Some(self.duration("kubelet-timeout")).filter(|limit| !limit.is_zero());
         kubelets.max_bytes_per_second =
             NonZeroU64::new(self.number("max-connection-bytes-per-sec", "give a number of bytes, or 0 for no limit"));
+        self.operation(&mut extras);
         extras
     }
 }

@@ -4,6 +4,7 @@ mod access;
 mod config;
 mod extras;
 mod housekeeping;
+mod operation;
 mod table;
 #[cfg(test)]
 mod tests;

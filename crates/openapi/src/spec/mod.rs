@@ -1,6 +1,7 @@
 //! OpenAPI: one v2 document for the whole API, and one v3 document for each group and version.
 
 mod gnostic;
+mod landmarks;
 mod operations;
 mod paths;
 mod schemas;
@@ -9,6 +10,7 @@ pub use gnostic::v2_protobuf;
 use keelson_api::Profile;
 use keelson_kinds::Dialect;
 use keelson_object::{Map, Value, value};
+use paths::Path;
 use schemas::Schemas;
 
 use crate::discovery::GroupVersion;
@@ -19,7 +21,9 @@ pub fn v2<'a>(
     versions: impl Iterator<Item = &'a GroupVersion>,
     remote: &[(String, Value)],
 ) -> Value {
-    let (paths, definitions) = describe(Dialect::V2, versions);
+    let versions: Vec<_> = versions.collect();
+    let own = versions.iter().copied().flat_map(paths::of_version).chain(landmarks::all(versions.iter().copied()));
+    let (paths, definitions) = describe(Dialect::V2, own);
     // Of a server's paths only those that it is registered for count, and a definition of ours wins over its.
     let merged = |own: Map, section: &str, wanted: fn(&str, &str) -> bool| {
         let theirs = remote.iter().flat_map(|(root, document)| {
@@ -38,16 +42,31 @@ pub fn v2<'a>(
 
 /// The OpenAPI v3 document for one version of a group.
 pub fn v3(profile: &Profile, version: &GroupVersion) -> Value {
-    let (paths, schemas) = describe(Dialect::V3, [version].into_iter());
+    v3_of(profile, paths::of_version(version))
+}
+
+/// The names, such as `apis/apps` and `version`, of the v3 documents that describe one path and no resource.
+pub fn landmarks<'a>(versions: impl Iterator<Item = &'a GroupVersion>) -> Vec<String> {
+    landmarks::all(versions).iter().map(|path| path.url.trim_matches('/').to_owned()).collect()
+}
+
+/// The OpenAPI v3 document with one of those names.
+pub fn v3_landmark<'a>(profile: &Profile, versions: impl Iterator<Item = &'a GroupVersion>, name: &str) -> Value {
+    let mut paths = landmarks::all(versions);
+    paths.retain(|path| path.url.trim_matches('/') == name);
+    v3_of(profile, paths)
+}
+
+fn v3_of(profile: &Profile, paths: Vec<Path<'_>>) -> Value {
+    let (paths, schemas) = describe(Dialect::V3, paths.into_iter());
     value!({
         "openapi": "3.0.0", "info": (info(profile)), "paths": paths,
         "components": {"schemas": schemas, "securitySchemes": (security_schemes())},
     })
 }
 
-fn describe<'a>(dialect: Dialect, versions: impl Iterator<Item = &'a GroupVersion>) -> (Map, Map) {
+fn describe<'a>(dialect: Dialect, all: impl Iterator<Item = Path<'a>>) -> (Map, Map) {
     let mut schemas = Schemas::new(dialect);
-    let all = versions.flat_map(paths::of_version);
     let paths = all.map(|path| (path.url.clone(), operations::render(&path, &mut schemas))).collect();
     (paths, schemas.finish())
 }

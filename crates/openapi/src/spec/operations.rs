@@ -68,7 +68,7 @@ impl Action {
             Self::Verb(Verb::DeleteCollection) => ("delete", Some("deletecollection"), &[200]),
             Self::Verb(verb) => ("get", Some(verb.name()), &[200]),
             Self::WatchList => ("get", Some("watchlist"), &[200]),
-            Self::Discover => ("get", None, &[200]),
+            Self::Discover | Self::Fetch(_) => ("get", None, &[200]),
             Self::Connect(_, ty) if ty.short_name() == "PodLogOptions" => ("get", Some("get"), &[200]),
             Self::Connect(method, _) => (method, Some("connect"), &[200]),
         }
@@ -82,7 +82,7 @@ impl Action {
             Self::Verb(Verb::Delete) => [&DELETING[..], &[PRETTY]].concat(),
             Self::Verb(Verb::DeleteCollection) => [&DELETING[..], &SELECTING, &[PRETTY]].concat(),
             Self::Verb(Verb::List | Verb::Watch) | Self::WatchList => [&SELECTING[..], &WATCHING, &[PRETTY]].concat(),
-            Self::Discover => Vec::new(),
+            Self::Discover | Self::Fetch(_) => Vec::new(),
             Self::Connect(_, options) => {
                 let own = options.fields.iter().filter(|field| field.embedded_in.is_empty() && field.ty != Type::Time);
                 let type_name = |ty| match ty {
@@ -155,6 +155,7 @@ fn render_operation(operation: &Operation<'_>, mut parameters: Vec<Value>, schem
     let produces = match operation.action {
         _ if operation.is_custom => usual.to_vec(),
         Action::Connect(..) => usual.to_vec(),
+        Action::Fetch(media_type) => vec![media_type],
         Action::Verb(Verb::List | Verb::Watch) | Action::WatchList => [&ENCODINGS[..], &STREAMS].concat(),
         _ => ENCODINGS.to_vec(),
     };

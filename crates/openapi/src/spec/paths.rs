@@ -31,12 +31,24 @@ pub(super) enum Action {
     Verb(Verb),
     WatchList,
     Discover,
+    /// A GET of a document in this media type.
+    Fetch(&'static str),
     /// A method, and the type whose fields are the query parameters.
     Connect(&'static str, &'static StructType),
 }
 
-fn capitalized(word: &str) -> String {
+pub(super) fn capitalized(word: &str) -> String {
     word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect()
+}
+
+/// The group of a resource, as in `rbacAuthorization`.
+pub(super) fn camel_case(resource: &Resource) -> String {
+    let words: Vec<_> = match (resource.group.as_str(), resource.ty) {
+        ("", _) => vec!["core"],
+        (group, Some(_)) => group.trim_end_matches(".k8s.io").split('.').collect(),
+        (group, None) => group.split(['.', '-']).collect(),
+    };
+    words.iter().enumerate().map(|(at, word)| if at == 0 { word.to_string() } else { capitalized(word) }).collect()
 }
 
 /// What the operations of one resource share.
@@ -49,16 +61,7 @@ struct Namer<'a> {
 
 impl<'a> Namer<'a> {
     fn new(resource: &'a Resource) -> Self {
-        let words: Vec<_> = match (resource.group.as_str(), resource.ty) {
-            ("", _) => vec!["core"],
-            (group, Some(_)) => group.trim_end_matches(".k8s.io").split('.').collect(),
-            (group, None) => group.split(['.', '-']).collect(),
-        };
-        let camel: String = words
-            .iter()
-            .enumerate()
-            .map(|(at, word)| if at == 0 { word.to_string() } else { capitalized(word) })
-            .collect();
+        let camel = camel_case(resource);
         Self {
             resource,
             title: capitalized(&camel) + &capitalized(&resource.version),
@@ -80,7 +83,7 @@ impl<'a> Namer<'a> {
             Action::Verb(Verb::Watch) | Action::WatchList => ("watch", "", Payload::Struct(&WATCH_EVENT)),
             Action::Connect(_, ty) if ty == &POD_LOG_OPTIONS => ("read", "", Payload::Text),
             Action::Connect(method, _) => ("connect", method, Payload::Text),
-            Action::Discover => ("get", "", Payload::Struct(&API_RESOURCE_LIST)),
+            Action::Discover | Action::Fetch(_) => ("get", "", Payload::Struct(&API_RESOURCE_LIST)),
         };
         let kind = match action {
             Action::Connect(_, ty) if ty != &POD_LOG_OPTIONS => ty.short_name(),

@@ -14,6 +14,8 @@ use super::present;
 const MACHINERY: &str = "io.k8s.apimachinery.pkg";
 const EXTENSIONS: &str = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1";
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+const VERSION_FIELDS: &str = "major minor gitVersion gitCommit gitTreeState buildDate goVersion compiler platform";
+const EMULATION_FIELDS: &str = "emulationMajor emulationMinor minCompatibilityMajor minCompatibilityMinor";
 const KINDS: &str = "x-kubernetes-group-version-kind";
 
 /// The type of a body.
@@ -24,6 +26,7 @@ pub(super) enum Payload<'a> {
     List(&'a Resource),
     Patch,
     Text,
+    Version,
 }
 
 pub(super) struct Schemas {
@@ -60,6 +63,12 @@ impl Schemas {
                 |_| value!({"type": "object", "description": "The body of a PATCH."}),
             ),
             Payload::Text => value!({"type": "string"}),
+            Payload::Version => self.named(format!("{MACHINERY}.version.Info"), |_| {
+                let (required, optional) = (VERSION_FIELDS.split(' '), EMULATION_FIELDS.split(' '));
+                let properties: Map =
+                    required.clone().chain(optional).map(|name| (name, value!({"type": "string"}))).collect();
+                value!({"type": "object", "required": (required.collect::<Vec<_>>()), "properties": properties})
+            }),
         }
     }
 

@@ -121,7 +121,9 @@ impl Cache {
             let entry = cache.decode(&record.key, record.revision, &record.value);
             sink.lock().put(cache.relative(&record.key), Some(entry));
         };
+        let began = std::time::Instant::now();
         let loaded = self.shared.store.load(&self.prefix, Box::new(collect)).await;
+        crate::metrics::count_store_request("list", &self.versions.stored().resource, began, loaded.is_err());
         let State { items, unreadable, .. } = std::mem::take(&mut *found.lock());
         let mut state = self.state.lock();
         let missed = std::mem::take(&mut state.phase);
@@ -181,6 +183,10 @@ impl Cache {
         let event = Event::new(change.revision, old, new);
         state.watchers.wake(&event, self.node_field);
         state.ring.push(event);
+    }
+
+    pub fn loaded_items(&self) -> Option<Items> {
+        self.loaded.initialized().then(|| self.state.lock().items.clone())
     }
 
     pub fn get(&self, key: &str) -> Result<Option<Arc<Entry>>, Status> {

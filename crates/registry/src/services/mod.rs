@@ -18,7 +18,7 @@ use holdings::{Holding, Holdings, Reservation};
 use keelson_api::Object;
 use keelson_api::meta::v1::DELETE_OPTIONS;
 use keelson_kinds::rules::Cidr;
-use keelson_object::{FieldError, Qualified, Status};
+use keelson_object::{FieldError, Map, Qualified, Status, Value};
 
 use crate::seams::{Allocator, Claim};
 use crate::{Call, Collection, Registry};
@@ -146,6 +146,11 @@ impl Allocator for ServiceAllocator {
 impl Claim for ServiceClaim {
     fn settle(self: Box<Self>, stored: bool) -> BoxFuture<'static, ()> {
         let Self { allocator, owner, reserved, created, given_up } = *self;
+        if stored && !created.is_empty() {
+            let by_family = created.iter().map(|address| (families::family_of(*address), address.to_string()));
+            let addresses = Value::from(by_family.collect::<Map>());
+            tracing::info!(service = owner.join("/"), clusterIPs.json = %addresses, "allocated clusterIPs");
+        }
         Box::pin(async move {
             allocator.release_addresses([&owner[0], &owner[1]], if stored { given_up } else { created }).await;
             drop(reserved);

@@ -1,6 +1,7 @@
 //! The last step of a write: a compare-and-swap in the store.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use keelson_api::Object;
 use keelson_object::{MAX_DEPTH, Status, Text};
@@ -8,7 +9,7 @@ use keelson_store::{Author, CommitError, Revision, Write};
 
 use crate::cache::Draft;
 use crate::seams::Claim;
-use crate::{Call, Collection, Entry};
+use crate::{Call, Collection, Entry, metrics};
 
 /// etcd's default limit. The embedded store keeps it, so that its data can always move to etcd.
 const MAX_STORED_BYTES: usize = 3 << 19;
@@ -102,7 +103,7 @@ impl Collection {
             echo: Some(draft.clone()),
             ..self.write(call, &cache.prefix, &draft.entry.key, current.map(|current| current.revision))
         };
-        let Some(revision) = self.commit(write).await? else { return Ok(None) };
+        let Some(revision) = self.commit(call, write).await? else { return Ok(None) };
         draft.stored.get().cloned().map_or_else(|| draft.entry.at_revision(revision).map(Arc::new), Ok).map(Some)
     }
 
@@ -112,7 +113,7 @@ impl Collection {
             return Ok(Some(current.clone()));
         }
         let write = self.write(call, &self.cache().await?.prefix, &current.key, Some(current.revision));
-        let Some(revision) = self.commit(write).await? else { return Ok(None) };
+        let Some(revision) = self.commit(call, write).await? else { return Ok(None) };
         if let Some(allocator) = self.family.allocator.get() {
             allocator.release(&current.object()?).await;
         }
@@ -130,10 +131,24 @@ impl Collection {
         }
     }
 
-    async fn commit(&self, write: Write) -> Result<Option<Revision>, Status> {
-        match self.family.shared.store.commit(write).await {
+    async fn commit(&self, call: &Call, write: Write) -> Result<Option<Revision>, Status> {
+        let operation = match (&write.value, write.expected) {
+            (None, _) => "delete",
+            (_, None) => "create",
+            _ => "update",
+        };
+        metrics::COMMITTED_BYTES.with([]).inc_by(write.value.as_ref().map_or(0, |value| value.len()) as f64);
+        let (key, began) = (write.key.clone(), Instant::now());
+        let outcome = self.family.shared.store.commit(write).await;
+        call.trail.step("Commit", began, &[("key", &key)]);
+        let failed = !matches!(outcome, Ok(_) | Err(CommitError::Conflict));
+        metrics::count_store_request(operation, &self.stored().resource, began, failed);
+        match outcome {
             Ok(revision) => Ok(Some(revision)),
-            Err(CommitError::Conflict) => Ok(None),
+            Err(CommitError::Conflict) => {
+                metrics::LOST_RACES.with([]).inc();
+                Ok(None)
+            }
             Err(error) => Err(failure(error)),
         }
     }

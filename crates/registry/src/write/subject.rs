@@ -193,7 +193,10 @@ impl<'a> Subject<'a> {
             resource.prepare(target, object, old, &cx);
             resource.validate(target, object, old, &cx)
         };
-        let warnings = if is_heavy && can_step_aside() { tokio::task::block_in_place(judge) } else { judge() }?;
+        let began = std::time::Instant::now();
+        let warnings = if is_heavy && can_step_aside() { tokio::task::block_in_place(judge) } else { judge() };
+        self.call.trail.step("Validate", began, &[]);
+        let warnings = warnings?;
         self.call.warnings.lock().extend(warnings);
         Ok(())
     }

@@ -55,7 +55,14 @@ pub(crate) async fn serve(
         return Err(Status::no_route());
     };
     let (namespace, name, subresource) = (path.namespace.clone(), path.name.clone(), path.subresource.clone());
-    let call = Call { user: request.user.clone(), namespace, name, subresource, ..Call::default() };
+    let call = Call {
+        user: request.user.clone(),
+        namespace,
+        name,
+        subresource,
+        trail: request.exchange.trail.clone(),
+        ..Call::default()
+    };
     let method = request.head.method.clone();
     let visit = Visit { state, collection, request, call: &call, options_type };
     let mut response = match (call.subresource.as_str(), method) {

@@ -91,7 +91,11 @@ pub(super) async fn upgrade(mut visit: Visit<'_>, target: &Target, path: &str) -
     outbound.headers_mut().extend(protocols.map(|protocol| (UPGRADE, protocol.clone())));
     Ok(match ask_to_upgrade(target, outbound).await? {
         Ok(mut agreed) => {
-            tokio::spawn(streams::splice(client, hyper::upgrade::on(&mut agreed), visit.state.backends.pace));
+            visit.request.exchange.spawn(streams::splice(
+                client,
+                hyper::upgrade::on(&mut agreed),
+                visit.state.backends.pace,
+            ));
             agreed.headers_mut().remove(CONTENT_LENGTH);
             agreed.map(|_| Vec::new().into())
         }

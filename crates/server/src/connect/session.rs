@@ -49,7 +49,12 @@ pub(super) async fn command(mut visit: Visit<'_>) -> Result<Response, Status> {
     let client = Accepted::new(&mut visit.request.head)?;
     let response = client.response(Some(CLIENT_PROTOCOL))?;
     let outbound = spdy_request(&kubelet, &path, [KUBELET_PROTOCOL])?;
-    tokio::spawn(command::translate(client, open_command(kubelet, outbound), wiring, visit.state.backends.pace));
+    visit.request.exchange.spawn(command::translate(
+        client,
+        open_command(kubelet, outbound),
+        wiring,
+        visit.state.backends.pace,
+    ));
     Ok(response)
 }
 
@@ -108,7 +113,7 @@ pub(super) async fn port_forward(mut visit: Visit<'_>) -> Result<Response, Statu
     };
     let agreed = Some(header(answer.headers(), STREAM_PROTOCOL)).filter(|name| !name.is_empty());
     let response = client.response(agreed.map(|name| format!("{TUNNEL_PREFIX}{name}")).as_deref())?;
-    tokio::spawn(streams::tunnel(client, hyper::upgrade::on(answer), visit.state.backends.pace));
+    visit.request.exchange.spawn(streams::tunnel(client, hyper::upgrade::on(answer), visit.state.backends.pace));
     Ok(response)
 }
 

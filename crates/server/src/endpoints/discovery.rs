@@ -24,12 +24,14 @@ const AGGREGATED: [(Format, &str); 3] = [
     (Format::Yaml, "application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
     (Format::Protobuf, "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
 ];
-const OTHER_PATHS: [&str; 10] = [
+const OTHER_PATHS: [&str; 12] = [
     "/api",
     "/apis",
     "/apis/",
     "/healthz",
     "/livez",
+    "/metrics",
+    "/metrics/slis",
     "/openapi/v2",
     "/openapi/v3",
     "/openapi/v3/",

@@ -1,8 +1,7 @@
 //! `/healthz`, `/livez` and `/readyz`. The server listens only once it is ready, so there are no start-up checks.
 
-use std::sync::atomic::Ordering;
-
 use keelson_object::Quoted;
+use keelson_telemetry::metrics::{Counter, Family, Gauge};
 
 use crate::pipeline::State;
 use crate::reply::{self, Response};
@@ -12,12 +11,19 @@ use crate::request::Query;
 const CHECKS: &[&str] = &["ping", "etcd"];
 const READINESS_CHECKS: &[&str] = &["ping", "etcd", "etcd-readiness", "shutdown"];
 
-async fn run(state: &State, check: &str) -> Result<(), String> {
-    match check {
+static LATEST: Family<Gauge, 2> = Family::new("kubernetes_healthcheck", ["name", "type"], "1 if a check last passed.");
+static RUNS: Family<Counter, 3> =
+    Family::new("kubernetes_healthchecks_total", ["name", "type", "status"], "Checks that ran.");
+
+async fn run(state: &State, probe: &str, check: &str) -> Result<(), String> {
+    let outcome = match check {
         "etcd" | "etcd-readiness" => state.registry.store().health().await.map_err(|error| error.to_string()),
-        "shutdown" if state.stopping.load(Ordering::Relaxed) => Err("process is shutting down".into()),
+        "shutdown" if state.shutdown.is_unready() => Err("process is shutting down".into()),
         _ => Ok(()),
-    }
+    };
+    LATEST.with([check, probe]).set(u8::from(outcome.is_ok()).into());
+    RUNS.with([check, probe, if outcome.is_ok() { "success" } else { "error" }]).inc();
+    outcome
 }
 
 pub(super) async fn probe(state: &State, probe: &str, only: &[&str], query: &Query) -> Response {
@@ -26,7 +32,7 @@ pub(super) async fn probe(state: &State, probe: &str, only: &[&str], query: &Que
         [] => {}
         [check] if checks.contains(check) => {
             let failed = |why| reply::text(500, format!("internal server error: {why}\n"));
-            return run(state, check).await.map_or_else(failed, |()| reply::text(200, "ok"));
+            return run(state, probe, check).await.map_or_else(failed, |()| reply::text(200, "ok"));
         }
         _ => return reply::no_such_page(),
     }
@@ -36,7 +42,7 @@ pub(super) async fn probe(state: &State, probe: &str, only: &[&str], query: &Que
         // Anyone may ask, so the reason goes to the log alone.
         report += &if excluded.contains(check) {
             format!("[+]{check} excluded: ok\n")
-        } else if let Err(why) = run(state, check).await {
+        } else if let Err(why) = run(state, probe, check).await {
             tracing::info!("the {probe} check {check} failed: {why}");
             passed = false;
             format!("[-]{check} failed: reason withheld\n")

@@ -1,10 +1,13 @@
-//! The paths that are no resources: health, version, discovery and OpenAPI.
+//! The paths that are no resources: health, metrics, version, discovery and OpenAPI.
 
 mod discovery;
 mod health;
 mod issuer;
+mod metrics;
 mod openapi;
 mod version;
+
+use std::sync::Arc;
 
 pub(crate) use discovery::Documents;
 use http::Method;
@@ -14,7 +17,12 @@ use crate::pipeline::State;
 use crate::reply::{self, Response};
 use crate::request::Request;
 
-pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, Status> {
+/// Whether a path is one that monitors ask for, and that is answered until the very end.
+pub(crate) fn is_probe(path: &str) -> bool {
+    matches!(path.split('/').nth(1), Some("healthz" | "livez" | "readyz" | "metrics"))
+}
+
+pub(crate) async fn serve(state: &Arc<State>, request: &Request) -> Result<Response, Status> {
     let parts: Vec<_> = request.info.path.trim_matches('/').splitn(6, '/').collect();
     if !matches!(request.head.method, Method::GET | Method::HEAD) {
         return Err(reply::method_not_allowed());
@@ -26,6 +34,7 @@ pub(crate) async fn serve(state: &State, request: &Request) -> Result<Response, 
         [".well-known", "openid-configuration"] | ["openid", "v1", "jwks"] => {
             issuer::describe(state, parts[0] == "openid")
         }
+        ["metrics"] | ["metrics", "slis"] => metrics::scrape(state, parts.len() > 1).await?,
         ["version"] => version::version(state.registry.profile()),
         [""] | ["api" | "apis", ..] => {
             state.documents.current(&state.registry, &state.remotes).discover(request, &parts)?

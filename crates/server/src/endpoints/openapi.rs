@@ -76,7 +76,12 @@ impl Edition {
                     .await;
             }
             ["v3"] => {
-                let local = self.versions().map(|version| (version.path(), self.url_of(version).into()));
+                let versions = self.versions().map(|version| (version.path(), Some(version)));
+                let landmarks = spec::landmarks(self.versions()).into_iter().map(|name| (name, None));
+                let local = versions.chain(landmarks).map(|(path, version)| {
+                    let url = url_of(&path, &self.hash_of(version));
+                    (path, url.into())
+                });
                 let remote = self
                     .remotes
                     .iter()
@@ -88,20 +93,25 @@ impl Edition {
             ["v3", path @ ..] => path.join("/"),
             _ => return Ok(reply::no_such_page()),
         };
-        let Some(version) = self.versions().find(|version| version.path() == path).cloned() else {
+        let version = self.versions().find(|version| version.path() == path).cloned();
+        if version.is_none() && !spec::landmarks(self.versions()).contains(&path) {
             return Ok(reply::no_such_page());
-        };
-        let (hash, sent) = (self.hash_of(&version), request.info.query.text("hash"));
+        }
+        let (hash, sent) = (self.hash_of(version.as_ref()), request.info.query.text("hash"));
         if !sent.is_empty() && sent != hash {
             let mut moved = reply::text(301, "");
-            moved.headers_mut().insert(LOCATION, self.url_of(&version).try_into().map_err(Status::internal)?);
+            moved.headers_mut().insert(LOCATION, url_of(&path, &hash).try_into().map_err(Status::internal)?);
             return Ok(moved);
         }
         if accepted(&[JSON]).is_none() {
             return Ok(not_acceptable());
         }
-        let mut response =
-            self.serve_spec(request, &path, &hash, JSON, move |_| json::to_vec(&spec::v3(&profile, &version))).await?;
+        let name = path.clone();
+        let build = move |edition: &Self| match &version {
+            Some(version) => json::to_vec(&spec::v3(&profile, version)),
+            None => json::to_vec(&spec::v3_landmark(&profile, edition.versions(), &name)),
+        };
+        let mut response = self.serve_spec(request, &path, &hash, JSON, build).await?;
         if !sent.is_empty() {
             response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("public, immutable"));
         }
@@ -113,14 +123,11 @@ impl Edition {
         self.groups.iter().flat_map(|group| &group.versions).filter(|version| version.remote.is_none())
     }
 
-    fn hash_of(&self, version: &GroupVersion) -> String {
+    fn hash_of(&self, version: Option<&GroupVersion>) -> String {
         static PROCESS: LazyLock<String> = LazyLock::new(keelson_registry::new_uid);
-        let is_built_in = version.resources.iter().all(|served| served.resource.ty.is_some());
+        let is_built_in =
+            version.iter().flat_map(|version| &version.resources).all(|served| served.resource.ty.is_some());
         digest(if is_built_in { &PROCESS } else { &self.specs.stamp }.as_bytes())
-    }
-
-    fn url_of(&self, version: &GroupVersion) -> String {
-        format!("/openapi/v3/{}?hash={}", version.path(), self.hash_of(version))
     }
 
     async fn serve_spec(
@@ -152,6 +159,10 @@ impl Edition {
         };
         Ok(tagged(request, tag, content_type, blocking(expand).await?))
     }
+}
+
+fn url_of(path: &str, hash: &str) -> String {
+    format!("/openapi/v3/{path}?hash={hash}")
 }
 
 async fn blocking(work: impl FnOnce() -> std::io::Result<Bytes> + Send + 'static) -> Result<Bytes, Status> {

@@ -7,6 +7,7 @@ mod style;
 mod table;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 pub(crate) use body::{Body, compress, takes_gzip};
 use bytes::Bytes;
@@ -17,6 +18,8 @@ use keelson_registry::Answer;
 pub(crate) use list::list;
 pub(crate) use object::{Shape, encode, encode_answer};
 pub(crate) use style::{JSON, Offer, PROTOBUF, Projection, Style, YAML};
+
+use crate::exchange::Terminated;
 
 pub(crate) type Response = http::Response<Body>;
 
@@ -43,6 +46,14 @@ pub(crate) fn no_such_page() -> Response {
     text(404, "404 page not found\n")
 }
 
+/// Turns a request away, to be sent again shortly.
+pub(crate) fn try_again(seconds: u32, why: &str) -> Response {
+    let mut response = text(429, format!("{why}, please try again later.\n"));
+    response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    response.extensions_mut().insert(Terminated);
+    response
+}
+
 pub(crate) fn method_not_allowed() -> Status {
     Status::new(405, "MethodNotAllowed", "the server does not allow this method on the requested resource")
         .with_details(Default::default())
@@ -54,6 +65,8 @@ pub(crate) fn failure(style: Style, status: &Status) -> Response {
     }
     let body = Answer::status(status).object().map(|object| encode(style, &object)).unwrap_or_default();
     let mut response = respond(status.code, style.content_type(), body);
+    // For the audit log.
+    response.extensions_mut().insert(Arc::new(status.clone()));
     if let Some(seconds) =
         status.details.as_ref().map(|details| details.retry_after_seconds).filter(|seconds| *seconds > 0)
     {

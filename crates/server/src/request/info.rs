@@ -37,6 +37,13 @@ pub(crate) struct ResourcePath {
     pub selected_name: Text,
 }
 
+impl ResourcePath {
+    /// The one object that the request is about, by its path or by its field selector.
+    pub fn object_name(&self) -> &str {
+        if self.name.is_empty() { &self.selected_name } else { &self.name }
+    }
+}
+
 impl RequestInfo {
     pub fn parse(method: &Method, uri: &Uri) -> Self {
         let path = unescape_percent(uri.path()).map_or_else(|| uri.path().to_owned(), String::from);
@@ -59,12 +66,23 @@ impl RequestInfo {
                 resource: &path.resource,
                 subresource: &path.subresource,
                 namespace: &path.namespace,
-                name: if path.name.is_empty() { &path.selected_name } else { &path.name },
+                name: path.object_name(),
                 label_selector: selector("labelSelector"),
                 field_selector: selector("fieldSelector"),
             })
         });
         Attributes { user, verb: &self.verb, target }
+    }
+
+    /// Whether it is a watch or a stream, which has no time limit.
+    pub fn is_long_running(&self) -> bool {
+        let streams =
+            |path: &ResourcePath| matches!(&*path.subresource, "attach" | "exec" | "log" | "portforward" | "proxy");
+        self.resource.as_ref().is_some_and(|path| self.verb == "watch" || streams(path))
+    }
+
+    pub fn is_mutating(&self) -> bool {
+        !matches!(&*self.verb, "get" | "list" | "watch")
     }
 
     /// The named group and version that the path is under, or whose OpenAPI v3 document it is.

@@ -15,11 +15,14 @@ pub(crate) use info::{RequestInfo, ResourcePath};
 use keelson_kinds::User;
 pub(crate) use query::Query;
 
+use crate::exchange::Exchange;
+
 /// A request that is authenticated and authorized, without its body.
 pub(crate) struct Request {
     pub head: http::request::Parts,
     pub info: RequestInfo,
     pub user: Arc<User>,
+    pub exchange: Arc<Exchange>,
     /// How long it may take, unless it is a watch.
     pub timeout: Duration,
     /// Where its connection comes from.

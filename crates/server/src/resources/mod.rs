@@ -15,6 +15,7 @@ use keelson_object::{Status, Text};
 use keelson_registry::Collection;
 
 use crate::connect;
+use crate::exchange::Terminated;
 use crate::pipeline::State;
 use crate::reply::{self, Offer, Response, Style};
 use crate::request::{Request, ResourcePath};
@@ -65,9 +66,13 @@ pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incomi
         }
     };
     let outcome = tokio::time::timeout(timeout, work).await;
+    let is_late = outcome.is_err();
     let outcome =
         outcome.unwrap_or_else(|_| Err(Status::timeout("request did not complete within the allotted timeout")));
     let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
+    if is_late {
+        response.extensions_mut().insert(Terminated);
+    }
     if let Some(deprecation) = deprecation {
         reply::add_warnings(&mut response, &[deprecation.into()]);
     }

@@ -1,5 +1,6 @@
 //! Watch: its options, and its events as frames.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,6 +12,7 @@ use keelson_registry::decode::Format;
 use keelson_registry::{Answer, Freshness, Notice, Watch, WatchOptions, WatchStart};
 
 use super::{Route, options, websocket};
+use crate::pipeline::State;
 use crate::reply::{self, Body, JSON, Projection, Response, Shape, Style};
 
 const PROTOBUF_STREAM: &str = "application/vnd.kubernetes.protobuf;stream=watch";
@@ -36,14 +38,16 @@ pub(super) async fn watch(mut route: Route) -> Result<Response, Status> {
     let is_websocket = websocket::is_requested(&route.request.head.headers);
     let framing = Framing { style: Style { pretty: false, ..route.style }, is_websocket };
     let frames = match route.collection.watch(filter, watch_options(&route)?).await {
-        Ok(watch) => {
-            stream::unfold(Frames { watch: Some(watch), framing, shape: Shape::Complete }, Frames::next).boxed()
-        }
+        Ok(watch) => stream::unfold(
+            Frames { watch: Some(watch), framing, shape: Shape::Complete, state: route.state.clone() },
+            Frames::next,
+        )
+        .boxed(),
         Err(status) if matches!(status.code, 410 | 504) => stream::iter([framing.error(&status)]).boxed(),
         Err(status) => return Err(status),
     };
     if is_websocket {
-        return websocket::serve(&mut route.request.head, frames, route.style.format == Format::Json);
+        return websocket::serve(&mut route.request, frames, route.style.format == Format::Json);
     }
     let frames: BoxStream<'_, _> = frames.map(Ok).boxed();
     Ok(reply::respond(200, content_type, Body::Stream(frames)))
@@ -117,11 +121,15 @@ struct Frames {
     watch: Option<Watch>,
     framing: Framing,
     shape: Shape,
+    state: Arc<State>,
 }
 
 impl Frames {
     async fn next(mut self) -> Option<(Bytes, Self)> {
-        let notice = self.watch.as_mut()?.next().await?;
+        let Some(notice) = self.watch.as_mut()?.next().await else {
+            self.state.shutdown.turn_to_end().await;
+            return None;
+        };
         let first = self.frame(notice).await;
         let mut batch = Vec::new();
         while !self.framing.is_websocket && first.len().max(batch.len()) < BATCH_BYTES {

@@ -7,6 +7,7 @@ use keelson_object::Status;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::reply::Response;
+use crate::request::Request;
 pub(super) use crate::streams::websocket::is_requested;
 use crate::streams::websocket::{self, Accepted};
 
@@ -15,14 +16,14 @@ const MAX_INCOMING_BYTES: usize = 4 << 10;
 
 /// Accepts the upgrade, and sends each frame as a message.
 pub(super) fn serve(
-    head: &mut http::request::Parts,
+    request: &mut Request,
     frames: BoxStream<'static, Bytes>,
     as_text: bool,
 ) -> Result<Response, Status> {
-    let client = Accepted::new(head)?;
+    let client = Accepted::new(&mut request.head)?;
     // A browser that sends its token as a subprotocol must name a second one, and expects that back.
-    let response = client.response(websocket::protocols(&head.headers).next())?;
-    tokio::spawn(async move {
+    let response = client.response(websocket::protocols(&request.head.headers).next())?;
+    request.exchange.spawn(async move {
         if let Err(error) = pump(client, frames, as_text).await {
             tracing::debug!("a WebSocket watch ended: {error}");
         }

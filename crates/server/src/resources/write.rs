@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use http::header::USER_AGENT;
@@ -10,7 +11,7 @@ use keelson_api::Object;
 use keelson_api::meta::v1::{DELETE_OPTIONS, DeleteOptions, PatchOptions};
 use keelson_auth::authz::{Attributes, Resource, Target};
 use keelson_kinds::Verb;
-use keelson_object::{Details, Quoted, Status, Text};
+use keelson_object::{Details, Quoted, Status, Text, json, yaml};
 use keelson_registry::decode::{self, Format};
 use keelson_registry::{Call, CreatePermit, Edit, FieldValidation, Patch, PatchKind};
 
@@ -45,10 +46,13 @@ impl Drop for Unstoppable {
 }
 
 pub(super) async fn write(route: Route, body: &mut Incoming) -> Response {
+    let (trail, began) = (route.request.exchange.trail.clone(), Instant::now());
     let body = read_body(body).await;
+    trail.step("Read the body", began, &[]);
     let work = async move {
         let (namespace, name, subresource) = (route.namespace.clone(), route.name.clone(), route.subresource.clone());
-        let mut call = Call { user: route.request.user.clone(), namespace, name, subresource, ..Call::default() };
+        let mut call =
+            Call { user: route.request.user.clone(), namespace, name, subresource, trail, ..Call::default() };
         let outcome = match (body, route.verb) {
             (Err(status), _) => Err(status),
             (Ok(body), Verb::Create) => create(&route, &mut call, &body).await,
@@ -58,6 +62,8 @@ pub(super) async fn write(route: Route, body: &mut Incoming) -> Response {
         let error_style = Style { format: route.style.format, pretty: route.style.pretty, ..Style::JSON };
         let mut response = outcome.unwrap_or_else(|status| reply::failure(error_style, &status));
         reply::add_warnings(&mut response, call.warnings.get_mut());
+        // The client may be gone by now.
+        route.request.exchange.note(&response);
         response
     };
     Unstoppable(Some(Box::pin(work))).await
@@ -75,6 +81,8 @@ async fn update(route: &Route, call: &mut Call, body: &[u8]) -> Result<Response,
     let edit = if route.verb == Verb::Patch {
         let kind = patch_kind(route)?;
         take_options(route, call, "PatchOptions", Some(kind))?;
+        let as_sent = || json::parse(body).ok().or_else(|| Some(yaml::parse(body).ok()?.document));
+        route.request.exchange.audit().inspect(|record| record.received_document(as_sent));
         Edit::Patch(Patch::parse(kind, call, body)?)
     } else {
         let format = body_format(route)?;
@@ -97,6 +105,8 @@ async fn delete(route: &Route, call: &mut Call, body: &[u8]) -> Result<Response,
     call.dry_run = !options.view::<DeleteOptions<'_>>().dry_run().is_empty();
     call.manager = manager_from_agent(route);
     call.options = options.clone().into_value();
+    let as_sent = || (!body.is_empty()).then(|| call.options.clone());
+    route.request.exchange.audit().inspect(|record| record.received_document(as_sent));
     if route.verb == Verb::DeleteCollection {
         let (filter, page) = (options::filter(route, false)?, options::for_list(query)?);
         return route.answer_list(route.collection.delete_collection(call, &filter, &page, &options).await?);
@@ -107,7 +117,10 @@ async fn delete(route: &Route, call: &mut Call, body: &[u8]) -> Result<Response,
 }
 
 fn decode_body(route: &Route, call: &Call, format: Format, body: &[u8]) -> Result<Object, Status> {
-    decode::object(route.collection.body_of(&route.subresource), route.collection.profile(), call, format, body)
+    let object =
+        decode::object(route.collection.body_of(&route.subresource), route.collection.profile(), call, format, body)?;
+    route.request.exchange.audit().inspect(|record| record.received(&object));
+    Ok(object)
 }
 
 fn take_options(route: &Route, call: &mut Call, kind: &str, patch: Option<PatchKind>) -> Result<(), Status> {
