@@ -12,7 +12,7 @@ mod object;
 mod profile;
 mod vocabulary;
 
-pub use gates::{Gate, Stage};
+pub use gates::{Gate, Stage, Support};
 pub use generated::*;
 use keelson_object::schema::StructType;
 pub use object::Object;
