@@ -180,6 +180,11 @@ impl Options {
         PLUGINS.iter().find(|row| row.0 == name).map(|row| row.1)
     }
 
+    /// The plugins that are on by default.
+    pub fn defaults() -> impl Iterator<Item = &'static str> {
+        PLUGINS.iter().filter(|row| row.1).map(|row| row.0)
+    }
+
     fn runs(&self, name: &str, default: bool) -> bool {
         let named = |names: &[String]| names.iter().any(|listed| listed == name);
         (default || named(&self.enable)) && !named(&self.disable)

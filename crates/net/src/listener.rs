@@ -278,9 +278,10 @@ async fn drive<C: Future<Output = hyper::Result<()>>>(
             return Ok(());
         }
         _ = stop.changed() => finish(connection.as_mut()),
+        () = peer.sent_away.notified() => finish(connection.as_mut()),
     }
     tokio::select! {
         ended = &mut connection => ended,
-        _ = stop.changed() => Ok(()),
+        () = async { while stop.changed().await.is_ok() {} } => Ok(()),
     }
 }

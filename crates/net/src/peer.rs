@@ -5,18 +5,25 @@ use std::net::SocketAddr;
 use http::Extensions;
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
+use tokio::sync::Notify;
 
 /// What all requests on one connection share.
 pub struct Peer {
     address: SocketAddr,
     chain: Vec<CertificateDer<'static>>,
     memo: Mutex<Extensions>,
+    pub(crate) sent_away: Notify,
 }
 
 impl Peer {
     /// A peer that has proved it holds the key of the first certificate in `chain`, if there is one.
     pub fn new(address: SocketAddr, chain: Vec<CertificateDer<'static>>) -> Self {
-        Self { address, chain, memo: Mutex::default() }
+        Self { address, chain, memo: Mutex::default(), sent_away: Notify::new() }
+    }
+
+    /// Asks the client to send later requests on a new connection. Those under way, even watches, carry on.
+    pub fn send_away(&self) {
+        self.sent_away.notify_one();
     }
 
     /// Where the connection comes from.

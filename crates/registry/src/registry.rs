@@ -1,6 +1,7 @@
 //! The set of served resources, and what they share.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -46,6 +47,7 @@ pub(crate) struct Shared {
     pub key_prefix: String,
     pub event_ttl: Duration,
     pub admission: OnceLock<Arc<dyn Admission>>,
+    pub ignores_propagation: AtomicBool,
 }
 
 /// The served resources at one moment. It is replaced as a whole, so its address tells whether it has changed.
@@ -92,6 +94,8 @@ pub struct Registry {
     followers: Arc<Mutex<Vec<Arc<Notify>>>>,
     pub(crate) egress: Arc<Egress>,
     pub(crate) endpoint_routing: bool,
+    /// The built-in resources that are not served.
+    withheld: Arc<Catalog>,
 }
 
 impl Registry {
@@ -103,8 +107,16 @@ impl Registry {
         let mut resources = keelson_kinds::resources(&profile);
         let before = resources.iter().rposition(|resource| resource.group == "admissionregistration.k8s.io");
         resources.insert(before.map_or(resources.len(), |at| at + 1), keelson_custom::definitions());
-        let shared =
-            Arc::new(Shared { store, router, profile, settings, key_prefix, event_ttl, admission: OnceLock::new() });
+        let shared = Arc::new(Shared {
+            store,
+            router,
+            profile,
+            settings,
+            key_prefix,
+            event_ttl,
+            admission: OnceLock::new(),
+            ignores_propagation: AtomicBool::new(false),
+        });
         let catalog = Catalog::new(built_in(&shared, resources));
         crate::actions::install(&catalog);
         catalog.announce(&Catalog::default());
@@ -114,6 +126,7 @@ impl Registry {
             followers: Arc::default(),
             egress: Arc::default(),
             endpoint_routing: false,
+            withheld: Arc::default(),
         }
     }
 
@@ -126,6 +139,18 @@ impl Registry {
     /// Sets the routes to webhooks and aggregated APIs. Call it before the registry is cloned.
     pub fn with_egress(self, egress: Egress) -> Self {
         Self { egress: egress.into(), ..self }
+    }
+
+    /// Stops serving some built-in resources. [`Self::collection`] still finds them. Call it before the registry is cloned.
+    pub fn withholding(self, is_withheld: impl Fn(&Resource) -> bool) -> Self {
+        let (withheld, served) = self.catalog().all.iter().cloned().partition(|one| is_withheld(one.resource()));
+        self.catalog.store(Catalog::new(served).into());
+        Self { withheld: Catalog::new(withheld).into(), ..self }
+    }
+
+    /// Makes deletes add no finalizer for a garbage collector.
+    pub fn ignore_propagation(&self) {
+        self.shared.ignores_propagation.store(true, Ordering::Relaxed);
     }
 
     /// The version and feature gates.
@@ -157,6 +182,7 @@ impl Registry {
     pub fn collection(&self, api_version: &str, plural: &str) -> Result<Collection, Status> {
         let (group, version) = keelson_api::split_api_version(api_version);
         self.find(group, version, plural)
+            .or_else(|| self.withheld.find(group, version, plural).cloned())
             .ok_or_else(|| Status::internal(format_args!("{api_version} {plural} is not served")))
     }
 

@@ -70,6 +70,28 @@ pub struct Extras {
     pub endpoint_routing: bool,
     /// An EgressSelectorConfiguration.
     pub egress_file: Option<PathBuf>,
+    /// What is said to browsers and load balancers.
+    pub http: Http,
+    /// Built-in APIs to turn on or off, by the keys of `--runtime-config`.
+    pub runtime_config: Vec<(String, bool)>,
+    /// Whether a delete ignores its propagation policy, for a cluster that has no garbage collector.
+    pub ignore_propagation: bool,
+}
+
+/// What is said to browsers and load balancers.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Http {
+    /// Regular expressions for the origins whose pages may call the server.
+    pub cors_origins: Vec<String>,
+    /// The parts of the Strict-Transport-Security header; with none it is not sent.
+    pub hsts_directives: Vec<String>,
+    /// The share of HTTP/2 requests after which the client is asked to connect anew.
+    pub goaway_chance: f64,
+    /// The host, perhaps with a port, in the URLs that the server gives out; `None` for the advertised address.
+    pub external_host: Option<String>,
+    /// Whether a redirect from an aggregated API server reaches the client.
+    pub pass_redirects: bool,
 }
 
 /// How kubelets are reached.

@@ -20,6 +20,7 @@ use keelson_telemetry::Trail;
 use crate::audit::Audit;
 use crate::config::Timeouts;
 use crate::connect::Backends;
+use crate::edge::Edge;
 use crate::endpoints::{self, Documents};
 use crate::exchange::{self, Exchange, Panicked, Tracer};
 use crate::fairness::Limiter;
@@ -43,6 +44,9 @@ pub(crate) struct State {
     pub documents: Documents,
     pub remotes: Remotes,
     pub backends: Backends,
+    pub edge: Edge,
+    /// Whether a redirect from an aggregated API server reaches the client.
+    pub pass_redirects: bool,
     /// The names and prefixes of the headers by which a front proxy names a user, in lower case.
     pub identity_headers: Vec<String>,
     pub timeouts: Timeouts,
@@ -55,6 +59,10 @@ pub(crate) struct State {
 }
 
 pub(crate) async fn handle(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<Peer>) -> Response {
+    state.edge.answer(state.edge.receive(&request, &peer), || respond(state.clone(), request, peer)).await
+}
+
+async fn respond(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<Peer>) -> Response {
     let (head, mut body) = request.into_parts();
     let is_http1 = head.version < Version::HTTP_2;
     let audit_id = head.headers.get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
@@ -138,7 +146,7 @@ async fn stages(
 
     let request = Request { head, info, user, exchange: exchange.clone(), timeout, client: peer.address().ip() };
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
-        return Box::pin(proxy::forward(&remote, request, body, &state.identity_headers)).await;
+        return Box::pin(proxy::forward(&remote, request, body, &state)).await;
     }
     if request.info.resource.is_some() {
         resources::serve(state, request, body).await

@@ -10,6 +10,7 @@ use keelson_controllers::Remote;
 use keelson_kinds::User;
 use keelson_object::Status;
 
+use crate::pipeline::State;
 use crate::reply::{self, Body, Response};
 use crate::request::{Request, read_body};
 use crate::streams::{self, Pace};
@@ -26,12 +27,11 @@ const HOP_BY_HOP: [&str; 8] = [
     "upgrade",
 ];
 
-/// `identity_headers` are the names and prefixes that a backend believes, in lower case. No caller may set them.
 pub(crate) async fn forward(
     remote: &Remote,
     mut request: Request,
     body: &mut Incoming,
-    identity_headers: &[String],
+    state: &State,
 ) -> Result<Response, Status> {
     if !remote.available {
         return Ok(reply::text(503, "service unavailable\n"));
@@ -45,7 +45,7 @@ pub(crate) async fn forward(
     let mut outbound = http::Request::new(Full::new(read_body(body).await?).map_err(Into::into).boxed());
     let client_upgrade = request.head.extensions.remove::<OnUpgrade>().zip(request.head.headers.get(UPGRADE).cloned());
     *outbound.method_mut() = request.head.method.clone();
-    *outbound.headers_mut() = outbound_headers(&request.head.headers, &request.user, identity_headers)?;
+    *outbound.headers_mut() = outbound_headers(&request.head.headers, &request.user, &state.identity_headers)?;
     if let Some((_, protocol)) = &client_upgrade {
         outbound.headers_mut().extend([(UPGRADE, protocol.clone()), (CONNECTION, HeaderValue::from_static("Upgrade"))]);
     }
@@ -62,7 +62,9 @@ pub(crate) async fn forward(
             request.exchange.spawn(streams::splice(client, hyper::upgrade::on(&mut answer), Pace::default()))
         }
         // A client would follow it with its credentials.
-        (status, _) if status.is_redirection() && answer.headers().contains_key("location") => {
+        (status, _)
+            if !state.pass_redirects && status.is_redirection() && answer.headers().contains_key("location") =>
+        {
             return Ok(reply::text(502, "the backend attempted to redirect this request, which is not permitted\n"));
         }
         _ => drop_hop_by_hop(answer.headers_mut()),
@@ -77,7 +79,8 @@ pub(crate) fn drop_hop_by_hop(headers: &mut HeaderMap) {
     names.iter().for_each(|name| drop(headers.remove(name.as_str())));
 }
 
-/// The caller's headers, without those that prove or claim who it is.
+/// The caller's headers, without those that prove or claim who it is. `identity_headers` are the names and prefixes
+/// that a backend believes, in lower case.
 pub(crate) fn anonymous_headers(sent: &HeaderMap, identity_headers: &[String]) -> HeaderMap {
     let is_identity = |name: &str| {
         ["x-remote-", "impersonate-"]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_admission::Surroundings;
-use keelson_api::{Gate, Profile};
+use keelson_api::Profile;
 use keelson_controllers::{Controllers, Facts, Remotes};
 use keelson_kinds::Settings;
 use keelson_net::{Listener, Live, Reloader, ServerTls};
@@ -18,6 +18,7 @@ use crate::audit::Audit;
 use crate::components::Components;
 use crate::config::{AuthorizationMode, Config, Extras, Storage};
 use crate::connect::Backends;
+use crate::edge::Edge;
 use crate::endpoints::Documents;
 use crate::exchange::Tracer;
 use crate::fairness::Limiter;
@@ -58,6 +59,7 @@ impl Server {
     /// The same, with more settings.
     pub async fn start_with(config: Config, extras: Extras) -> Result<Self, StartError> {
         let profile = profile(&config)?;
+        let edge = Edge::new(&extras.http)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
         let reloader = Reloader::default();
         let egress = crate::egress::load(extras.egress_file.as_deref(), &reloader)?;
@@ -81,6 +83,10 @@ impl Server {
         )
         .with_egress(egress)
         .with_endpoint_routing(extras.endpoint_routing);
+        let registry = crate::runtime_config::apply(registry, &extras.runtime_config)?;
+        if extras.ignore_propagation {
+            registry.ignore_propagation();
+        }
 
         let (authorization, modes) = access::authorization(&config.authorization, &registry, &reloader).await?;
         let Authenticators { chain: authentication, service_accounts } =
@@ -123,7 +129,7 @@ impl Server {
             }
         }
 
-        let documents = Documents::new(advertised);
+        let documents = Documents::new(external_address(extras.http.external_host.as_deref(), advertised));
         let front_proxy = config.authentication.front_proxy.iter();
         let names = front_proxy.flat_map(|proxy| {
             [&proxy.headers.username, &proxy.headers.uid, &proxy.headers.group, &proxy.headers.extra_prefixes]
@@ -134,6 +140,8 @@ impl Server {
             registry,
             remotes,
             backends,
+            edge,
+            pass_redirects: extras.http.pass_redirects,
             identity_headers,
             authentication,
             authorization,
@@ -210,15 +218,20 @@ fn profile(config: &Config) -> Result<Profile, StartError> {
             Quoted(wanted)
         )));
     }
-    for (name, on) in &config.feature_gates {
-        let gate = Gate::named(name).ok_or_else(|| {
-            StartError::new(format_args!("--feature-gates: there is no gate {}; check its spelling", Quoted(name)))
-        })?;
-        if profile.has(gate) != *on {
-            return Err(StartError::new(format_args!(
-                "--feature-gates: this keelson cannot set {name} to {on}; leave it at its default"
-            )));
-        }
+    profile.with_gates(&config.feature_gates).map_err(|faults| {
+        StartError::new(faults.lines().map(|fault| format!("--feature-gates: {fault}")).collect::<Vec<_>>().join(
+            "
+",
+        ))
+    })
+}
+
+/// The host and port by which clients know the server.
+fn external_address(host: Option<&str>, advertised: SocketAddr) -> String {
+    match host.map(|host| (host, host.trim_matches(['[', ']']).parse())) {
+        None => advertised.to_string(),
+        Some((_, Ok(address))) => SocketAddr::new(address, advertised.port()).to_string(),
+        Some((host, _)) if host.contains(':') => host.into(),
+        Some((host, _)) => format!("{host}:{}", advertised.port()),
     }
-    Ok(profile)
 }

@@ -80,11 +80,7 @@ impl Flags {
         });
         let tls = TlsOptions {
             min_version: min_version.first().copied().unwrap_or_default(),
-            cipher_suites: self.each("tls-cipher-suites", |suite| match suite.split_once("_WITH_") {
-                _ if suite.starts_with("TLS_AES_") || suite.starts_with("TLS_CHACHA20_") => Ok(suite.into()),
-                Some(("TLS_RSA" | "TLS_ECDHE_RSA" | "TLS_ECDHE_ECDSA", _)) => Ok(suite.into()),
-                _ => Err("give names such as TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"),
-            }),
+            cipher_suites: self.each("tls-cipher-suites", super::serving::cipher_suite),
             disable_http2: self.is_on("disable-http2-serving"),
             client_authorities: Vec::new(),
         };
@@ -147,12 +143,22 @@ impl Flags {
             true => Ok(plugin.to_owned()),
             false => Err("there is no such plugin, so check its spelling"),
         };
-        let disable = self.each("disable-admission-plugins", known);
-        let enable = self.each("enable-admission-plugins", |plugin| match plugin {
+        let mut disable = self.each("disable-admission-plugins", known);
+        // Even an empty list counts, and is how kwokctl turns admission off.
+        let is_whole_list = self.given.contains_key("admission-control");
+        if is_whole_list && (self.is_given("enable-admission-plugins") || !disable.is_empty()) {
+            self.mistakes
+                .push("--admission-control is the whole list of plugins; enable or disable none besides".into());
+        }
+        let enabling = if is_whole_list { "admission-control" } else { "enable-admission-plugins" };
+        let enable = self.each(enabling, |plugin| match plugin {
             _ if disable.iter().any(|disabled| disabled == plugin) => Err("it is also disabled, so choose one"),
             MISSING_PLUGIN => Err("this keelson does not have that plugin, so remove it"),
             _ => known(plugin),
         });
+        if is_whole_list {
+            disable = Admission::defaults().map(String::from).filter(|plugin| !enable.contains(plugin)).collect();
+        }
         let cure = "give a number of seconds";
         Admission {
             enable,

@@ -5,6 +5,7 @@ mod config;
 mod extras;
 mod housekeeping;
 mod operation;
+mod serving;
 mod table;
 #[cfg(test)]
 mod tests;

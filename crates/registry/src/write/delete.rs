@@ -1,6 +1,8 @@
 //! Delete: preconditions, grace periods, finalizers and what becomes of dependents.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use std::sync::atomic::Ordering;
+
 use keelson_api::Object;
 use keelson_api::meta::v1::{DeleteOptions, ObjectMeta, ObjectMetaMut};
 use keelson_kinds::rules::metadata::{FOREGROUND_FINALIZER, ORPHAN_FINALIZER};
@@ -60,7 +62,7 @@ impl Collection {
                 return Err(Status::forbidden(resource.name(), &call.name, why));
             }
             check_preconditions(resource, options.view(), old.meta())?;
-            let plan = plan(resource, options.view(), &old, subject.now);
+            let plan = plan(self, options.view(), &old, subject.now);
             if ask && !matches!(plan, Plan::Leave) {
                 subject.admit_deletion(&old).await?;
             }
@@ -150,13 +152,16 @@ pub(crate) fn check_preconditions(
     Ok(())
 }
 
-fn plan(resource: &Resource, options: DeleteOptions<'_>, old: &Object, now: Time) -> Plan {
+fn plan(collection: &Collection, options: DeleteOptions<'_>, old: &Object, now: Time) -> Plan {
+    let resource = collection.resource();
+    let default =
+        resource.default_propagation.filter(|_| !collection.family.shared.ignores_propagation.load(Ordering::Relaxed));
     let mut marked = old.clone();
     let terminating = old.meta().deletion_timestamp().is_set();
     if resource.deletion == Deletion::Staged && !terminating {
         marked.meta_mut().deletion_timestamp().set(now);
         resource.behaviour.terminate(&mut marked, now);
-        set_propagation(resource, options, marked.meta_mut());
+        set_propagation(default, options, marked.meta_mut());
         return Plan::Mark { marked, then_remove: false };
     }
     if resource.behaviour.is_held(old) {
@@ -177,7 +182,7 @@ fn plan(resource: &Resource, options: DeleteOptions<'_>, old: &Object, now: Time
         }
         _ => return Plan::Leave,
     };
-    set_propagation(resource, options, marked.meta_mut());
+    set_propagation(default, options, marked.meta_mut());
     let held = !marked.meta().finalizers().is_empty();
     let earliest = old.meta().deletion_timestamp().get().map_or(now, |earlier| earlier.min(now));
     let Some((end, seconds)) = grace.or(held.then_some((earliest, 0))) else { return Plan::Remove };
@@ -201,10 +206,10 @@ fn stated_propagation(options: DeleteOptions<'_>) -> Option<Propagation> {
 
 /// Leaves the one finalizer that tells the garbage collector what to do: as the request says, or else an earlier one,
 /// or else the kind.
-fn set_propagation(resource: &Resource, options: DeleteOptions<'_>, mut meta: ObjectMetaMut<'_>) {
+fn set_propagation(default: Option<Propagation>, options: DeleteOptions<'_>, mut meta: ObjectMetaMut<'_>) {
     const FINALIZERS: [(Propagation, &str); 2] =
         [(Propagation::Orphan, ORPHAN_FINALIZER), (Propagation::Foreground, FOREGROUND_FINALIZER)];
-    let Some(default) = resource.default_propagation else { return };
+    let Some(default) = default else { return };
     let earlier = FINALIZERS.iter().find(|(_, name)| meta.view().finalizers().contains(name)).map(|found| found.0);
     let chosen = stated_propagation(options).or(earlier).unwrap_or(default);
     for (propagation, name) in FINALIZERS {

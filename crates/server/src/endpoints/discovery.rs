@@ -1,6 +1,5 @@
 //! Serves discovery. Its documents are built on first use, and again when what is served has changed.
 
-use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwapOption;
@@ -40,13 +39,14 @@ const OTHER_PATHS: [&str; 12] = [
 ];
 
 pub(crate) struct Documents {
-    pub(super) advertised: SocketAddr,
+    /// The host and port by which clients know the server.
+    pub(super) address: String,
     current: ArcSwapOption<Edition>,
 }
 
 /// The documents for one state of the catalog.
 pub(super) struct Edition {
-    advertised: SocketAddr,
+    address: String,
     catalog: Arc<Catalog>,
     pub remotes: Arc<Vec<Remote>>,
     pub groups: Vec<Group>,
@@ -70,8 +70,8 @@ pub(super) fn tagged(request: &Request, tag: &str, content_type: &'static str, d
 }
 
 impl Documents {
-    pub fn new(advertised: SocketAddr) -> Self {
-        Self { advertised, current: ArcSwapOption::empty() }
+    pub fn new(address: String) -> Self {
+        Self { address, current: ArcSwapOption::empty() }
     }
 
     pub(super) fn current(&self, registry: &Registry, remotes: &Remotes) -> Arc<Edition> {
@@ -87,7 +87,7 @@ impl Documents {
                 });
                 let groups = discovery::groups(served, remotes.iter().map(remote_version));
                 let edition = Arc::new(Edition {
-                    advertised: self.advertised,
+                    address: self.address.clone(),
                     catalog,
                     remotes,
                     groups,
@@ -126,7 +126,7 @@ impl Edition {
             [""] => {
                 return Ok(reply::respond(200, JSON, json::indent(&json::to_vec(&value!({"paths": (self.paths())})))));
             }
-            ["api"] => Some(discovery::core_versions(&self.advertised.to_string())),
+            ["api"] => Some(discovery::core_versions(&self.address)),
             ["api", wanted] => Some(version("", wanted).ok_or_else(Status::no_route)?),
             ["apis"] => Some(discovery::group_list(&self.groups)),
             ["apis", name] => group(name).map(Group::document),

@@ -10,7 +10,7 @@ use crate::reply::{self, JSON, Response};
 /// The OpenID configuration, or the key set that it points to.
 pub(super) fn describe(state: &State, keys: bool) -> Response {
     let accounts = &state.service_accounts;
-    let Some(configuration) = accounts.openid_configuration(&state.documents.advertised.to_string()) else {
+    let Some(configuration) = accounts.openid_configuration(&state.documents.address) else {
         return reply::no_such_page();
     };
     let (content_type, document) =

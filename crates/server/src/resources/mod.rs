@@ -9,7 +9,9 @@ mod write;
 use std::sync::Arc;
 
 use http::Method;
+use http::header::ACCEPT_ENCODING;
 use hyper::body::Incoming;
+use keelson_api::Gate;
 use keelson_kinds::Verb;
 use keelson_object::{Status, Text};
 use keelson_registry::Collection;
@@ -33,7 +35,7 @@ struct Route {
     style: Style,
 }
 
-pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incoming) -> Result<Response, Status> {
+pub(crate) async fn serve(state: Arc<State>, mut request: Request, body: &mut Incoming) -> Result<Response, Status> {
     let Some(path) = &request.info.resource else { return Err(Status::no_route()) };
     let Some(collection) = state.registry.find(&path.group, &path.version, &path.resource) else {
         // Within a built-in group, a miss is an API error; anywhere else it is a web server's.
@@ -56,6 +58,9 @@ pub(crate) async fn serve(state: Arc<State>, request: Request, body: &mut Incomi
     let error_style = Style { format: style.format, pretty: style.pretty, ..Style::JSON };
     let namespace = if resource.namespaced { path.namespace.clone() } else { Text::default() };
     let (name, subresource, timeout) = (path.name.clone(), path.subresource.clone(), request.timeout);
+    if !collection.profile().has(Gate::APIResponseCompression) {
+        request.head.headers.remove(ACCEPT_ENCODING);
+    }
     let route = Route { state, request, collection, verb, namespace, name, subresource, style };
     let work = async {
         match verb {

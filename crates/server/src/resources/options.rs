@@ -96,7 +96,10 @@ pub(super) fn filter(route: &Route, is_watch: bool) -> Result<Filter, Status> {
     let labels = LabelSelector::parse(query.text("labelSelector")).map_err(Status::bad_request)?;
     let mut fields = FieldSelector::parse(query.text("fieldSelector")).map_err(Status::bad_request)?;
     query.integer("limit").and(query.integer("timeoutSeconds"))?;
-    verdict("ListOptions", &list_errors(query, is_watch))?;
+    verdict(
+        "ListOptions",
+        &list_errors(query, is_watch, route.collection.profile().has(keelson_api::Gate::WatchList)),
+    )?;
     if !route.name.is_empty() && fields.is_empty() {
         fields.terms.push(Term { field: "metadata.name".into(), value: route.name.clone(), equal: true });
     } else if !route.name.is_empty() && fields.requires("metadata.name") != Some(&route.name) {
@@ -105,7 +108,7 @@ pub(super) fn filter(route: &Route, is_watch: bool) -> Result<Filter, Status> {
     Filter::new(&route.collection, &route.namespace, labels, &fields)
 }
 
-fn list_errors(query: &Query, is_watch: bool) -> Vec<FieldError> {
+fn list_errors(query: &Query, is_watch: bool, streams_lists: bool) -> Vec<FieldError> {
     const MATCH: &str = "resourceVersionMatch";
     let (version, matching, initial_events) =
         (query.text("resourceVersion"), query.text(MATCH), query.flag("sendInitialEvents").is_some());
@@ -136,6 +139,11 @@ fn list_errors(query: &Query, is_watch: bool) -> Vec<FieldError> {
             ),
             unsupported(),
             with_continue(),
+            forbidden(
+                initial_events && !streams_lists,
+                "sendInitialEvents",
+                "sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled",
+            ),
         ]
     } else {
         vec![

@@ -57,8 +57,9 @@ fn watch_options(route: &Route) -> Result<WatchOptions, Status> {
     let query = &route.request.info.query;
     let (version, bookmarks) = (options::resource_version(query)?, query.flag("allowWatchBookmarks") == Some(true));
     let freshness = version.map_or(Freshness::Latest, Freshness::AtLeast);
+    let marked = bookmarks && route.collection.profile().has(keelson_api::Gate::WatchList);
     let start = match (query.flag("sendInitialEvents"), version) {
-        (Some(true), _) | (None, None | Some(0)) => WatchStart::State { freshness, marked: bookmarks },
+        (Some(true), _) | (None, None | Some(0)) => WatchStart::State { freshness, marked },
         (_, None | Some(0)) => WatchStart::Now,
         (_, Some(revision)) => WatchStart::After(revision),
     };
