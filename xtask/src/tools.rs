@@ -9,7 +9,8 @@ use anyhow::{Context, Result};
 use crate::{root, run};
 
 /// From conda-forge.
-const PACKAGES: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "kubernetes-helm=3.19.0"];
+const PACKAGES: [&str; 4] =
+    ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "kubernetes-helm=3.19.0", "prometheus=2.34.0"];
 
 /// Installs a tool unless it is there as `pins` describes it, and returns the folder of its programs.
 fn install(name: &str, pins: &[u8], install: impl FnOnce(&PathBuf) -> Result<()>) -> Result<PathBuf> {
@@ -28,7 +29,7 @@ fn install(name: &str, pins: &[u8], install: impl FnOnce(&PathBuf) -> Result<()>
     Ok(folder.join("bin"))
 }
 
-/// The folder with kube-apiserver, the other components, kubectl and Helm.
+/// The folder with kube-apiserver, the other components, kubectl, Helm and Prometheus.
 pub fn kubernetes() -> Result<PathBuf> {
     install("kubernetes", PACKAGES.join("\n").as_bytes(), |folder| {
         run(Command::new("micromamba")

@@ -9,10 +9,13 @@ use keelson_registry::Registry;
 
 use crate::{Controller, Watched, ensure};
 
+/// As kube-apiserver stores it.
 fn description(class: &str) -> &'static str {
     match class {
-        "system-node-critical" => "For pods that their own node needs.",
-        _ => "For pods that the cluster needs, on whichever node has room.",
+        "system-node-critical" => "Used for system critical pods that must not be moved from their current node.",
+        _ => {
+            "Used for system critical pods that must run in the cluster, but can be moved to another node if necessary."
+        }
     }
 }
 

@@ -76,3 +76,45 @@ impl ServiceTarget {
         Ok(found)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use keelson_object::value;
+    use keelson_object::view::View;
+    use keelson_store::{EmbeddedStore, Limits};
+
+    use super::*;
+    use crate::Call;
+
+    #[tokio::test]
+    async fn endpoint_routing_finds_a_ready_address_and_the_target_port() {
+        let registry =
+            Registry::new(Arc::new(EmbeddedStore::in_memory(Limits::default()).unwrap()), Default::default());
+        let create = async |version, plural, document| {
+            let collection = registry.collection(version, plural).unwrap();
+            collection.create_document(&Call::internal("n", ""), &document).await.unwrap();
+        };
+        let resolve = async |by_endpoints| {
+            let reference = value!({"namespace": "n", "name": "hook"});
+            ServiceTarget::new(&registry.clone().with_endpoint_routing(by_endpoints), View::of(&reference))
+                .resolve()
+                .await
+        };
+        let spec =
+            value!({"clusterIP": "10.96.0.9", "clusterIPs": ["10.96.0.9"], "ports": [{"name": "tls", "port": 443}]});
+        create("v1", "services", value!({"metadata": {"name": "hook"}, "spec": spec})).await;
+        assert_eq!(resolve(true).await.unwrap_err(), "no endpoints available for service \"hook\"");
+        let slice = value!({
+            "metadata": {"name": "a", "labels": {"kubernetes.io/service-name": "hook"}}, "addressType": "IPv6",
+            "ports": [{"name": "other", "port": 1}, {"name": "tls", "port": 9443}],
+            "endpoints": [{"addresses": ["2001:db8::1"], "conditions": {"ready": false}}, {"addresses": ["2001:db8::2"]}],
+        });
+        create("discovery.k8s.io/v1", "endpointslices", slice).await;
+        assert_eq!(
+            [resolve(true).await.unwrap(), resolve(false).await.unwrap()],
+            ["[2001:db8::2]:9443", "10.96.0.9:443"]
+        );
+    }
+}

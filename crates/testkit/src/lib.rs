@@ -1,7 +1,9 @@
 //! What the black-box tests and `cargo xtask` share: starting an API server, and replaying scenarios against it.
 
 mod mask;
+mod mock;
 pub mod scenario;
 mod server;
 
+pub use mock::{Mock, Received};
 pub use server::{Process, Reply, Server, free_port, until};

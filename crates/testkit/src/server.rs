@@ -139,6 +139,23 @@ impl Server {
         Ok(())
     }
 
+    /// Where it listens.
+    pub fn address(&self) -> std::net::SocketAddr {
+        ([127, 0, 0, 1], self.port).into()
+    }
+
+    /// Sends it SIGTERM.
+    pub fn ask_to_stop(&self) -> Result<()> {
+        let process = self.process.as_ref().context("it is not running")?;
+        Ok(rustix::process::kill_process(rustix::process::Pid::from_child(&process.0), rustix::process::Signal::TERM)?)
+    }
+
+    /// Waits until it has ended.
+    pub async fn exit_status(&mut self) -> Result<std::process::ExitStatus> {
+        let process = self.process.as_mut().context("it is not running")?;
+        until("the server has ended", async || Ok(process.0.try_wait()?)).await
+    }
+
     /// The folder for its files, which a test may use too.
     pub fn folder(&self) -> &Path {
         self.folder.path()

@@ -1,12 +1,17 @@
 //! Black-box tests: the `keelson` binary, seen as a client sees it.
 
 mod admission;
+mod audit;
 mod client;
 mod command_line;
 mod durability;
+mod fairness;
 mod housekeeping;
+mod requests;
 mod routes;
 mod scenarios;
+mod telemetry;
+mod webhooks;
 
 use anyhow::Result;
 use keelson_testkit::Server;

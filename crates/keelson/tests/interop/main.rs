@@ -3,6 +3,7 @@
 mod control_plane;
 mod helm;
 mod kubectl;
+mod prometheus;
 
 use std::path::Path;
 use std::process::Command;

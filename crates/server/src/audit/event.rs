@@ -154,7 +154,7 @@ impl Record {
     }
 
     pub fn ended(&self, code: u16, failure: Option<&Status>) {
-        match failure.map(Status::to_document) {
+        match failure.and_then(|status| Answer::status(status).object().ok()).map(Object::into_value) {
             Some(document) => {
                 self.set_status(document.clone());
                 if self.detail.level == AuditLevel::RequestResponse {
