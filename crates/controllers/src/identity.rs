@@ -1,14 +1,18 @@
-//! The Lease by which other servers of the cluster know that this one is there.
+//! The Lease by which other servers of the cluster know that this one is there, and the removal of expired ones.
 
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use keelson_api::Object;
+use keelson_api::coordination::v1::Lease;
+use keelson_api::meta::v1::DELETE_OPTIONS;
 use keelson_object::{Status, names, value};
-use keelson_registry::{Registry, new_uid, now};
+use keelson_registry::{Call, Collection, Filter, Registry, new_uid, now};
 use sha2::{Digest, Sha256};
 
 use crate::{Controller, Watched, ensure};
 
+const LABEL: &str = "apiserver.kubernetes.io/identity";
 const LEASE_SECONDS: u32 = 3600;
 /// Far less often than kube-apiserver does, so that an idle server leaves the disk alone.
 const RENEWAL_PERIOD: Duration = Duration::from_secs(300);
@@ -54,15 +58,32 @@ impl Controller for IdentityLease {
             "metadata": {
                 "name": (&self.name),
                 "namespace": "kube-system",
-                "labels": {"apiserver.kubernetes.io/identity": "kube-apiserver", "kubernetes.io/hostname": host},
+                "labels": {LABEL: "kube-apiserver", "kubernetes.io/hostname": host},
             },
             "spec": {"holderIdentity": (&self.holder), "leaseDurationSeconds": LEASE_SECONDS, "renewTime": (now())},
         });
         Box::pin(async move {
             let leases = registry.collection("coordination.k8s.io/v1", "leases")?;
-            ensure(&leases, &lease, |found, wanted| found.copy_member("spec", wanted))
-                .await
-                .map(|()| Some(RENEWAL_PERIOD))
+            ensure(&leases, &lease, |found, wanted| found.copy_member("spec", wanted)).await?;
+            collect_expired(&leases).await.map(|()| Some(RENEWAL_PERIOD))
         })
     }
+}
+
+async fn collect_expired(leases: &Collection) -> Result<(), Status> {
+    for lease in leases.objects(&Filter::namespace("kube-system")).await? {
+        if lease.meta().labels().lookup(LABEL) == Some("kube-apiserver") && has_expired(&lease) {
+            let unless_renewed = value!({"preconditions": {"resourceVersion": (lease.meta().resource_version())}});
+            let options = Object::conform(&DELETE_OPTIONS, &unless_renewed).map_err(Status::internal)?.0;
+            let deleted = leases.delete(&Call::internal(lease.namespace(), lease.name()), &options).await;
+            deleted.map(drop).or_else(|status| if matches!(status.code, 404 | 409) { Ok(()) } else { Err(status) })?;
+        }
+    }
+    Ok(())
+}
+
+fn has_expired(lease: &Object) -> bool {
+    let spec = lease.view::<Lease<'_>>().spec();
+    let term = spec.renew_time().get().zip(spec.lease_duration_seconds().get());
+    term.is_none_or(|(renewed, seconds)| renewed.plus_seconds(seconds) < now())
 }

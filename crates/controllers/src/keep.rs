@@ -9,12 +9,13 @@ use keelson_object::{Status, Value};
 use keelson_registry::seams::Observer;
 use keelson_registry::{Call, Collection, Edit, Entry, Registry};
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 use crate::housekeeping::{self, RootAuthority};
 
 pub(crate) const FIRST_RETRY: Duration = Duration::from_millis(50);
 pub(crate) const LAST_RETRY: Duration = Duration::from_secs(30);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Objects whose change makes a controller run.
 #[derive(Clone, Copy)]
@@ -47,6 +48,11 @@ pub trait Controller: Send + Sync {
 
     /// Makes things right, whatever state they are in. It may ask to run again after a time, even if nothing changes.
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>>;
+
+    /// Takes back what it has said about this server, if it has, when the server stops. It does not sync again.
+    fn withdraw<'a>(&'a self, _registry: &'a Registry) -> Option<BoxFuture<'a, Result<(), Status>>> {
+        None
+    }
 }
 
 struct Trigger {
@@ -66,12 +72,13 @@ impl Observer for Trigger {
 pub struct Controllers {
     registry: Registry,
     tasks: JoinSet<()>,
+    running: Vec<(Arc<dyn Controller>, AbortHandle)>,
 }
 
 impl Controllers {
     /// None yet.
     pub fn new(registry: Registry) -> Self {
-        Self { registry, tasks: JoinSet::new() }
+        Self { registry, tasks: JoinSet::new(), running: Vec::new() }
     }
 
     /// Starts housekeeping in the background.
@@ -84,7 +91,7 @@ impl Controllers {
     /// One that fails tries again later: nothing that a cluster holds may keep its server from starting.
     pub async fn start(&mut self, controllers: Vec<Box<dyn Controller>>) -> Result<(), Status> {
         let registry = &self.registry;
-        let first_runs = controllers.into_iter().map(|controller| async move {
+        let first_runs = controllers.into_iter().map(Arc::<dyn Controller>::from).map(|controller| async move {
             let changed = controller.trigger();
             for watched in controller.watches() {
                 let trigger = Trigger { selects: watched.selects, changed: changed.clone() };
@@ -94,18 +101,30 @@ impl Controllers {
                 registry.notify_of_definitions(changed.clone());
             }
             let outcome = controller.sync(registry).await;
-            Ok::<_, Status>(run(registry.clone(), controller, changed, outcome))
+            Ok::<_, Status>((controller.clone(), run(registry.clone(), controller, changed, outcome)))
         });
-        for rest in try_join_all(first_runs).await? {
-            self.tasks.spawn(rest);
+        for (controller, rest) in try_join_all(first_runs).await? {
+            self.running.push((controller, self.tasks.spawn(rest)));
         }
         Ok(())
+    }
+
+    /// Tells the other replicas that this server is stopping, so that clients in the cluster go to them.
+    pub async fn withdraw(&self) {
+        for (controller, task) in &self.running {
+            let Some(withdrawal) = controller.withdraw(&self.registry) else { continue };
+            task.abort();
+            let outcome = tokio::time::timeout(WITHDRAW_TIMEOUT, withdrawal).await;
+            if let Err(status) = outcome.unwrap_or_else(|late| Err(Status::timeout(late))) {
+                tracing::warn!("cannot withdraw from {}: {status}", controller.name());
+            }
+        }
     }
 }
 
 async fn run(
     registry: Registry,
-    controller: Box<dyn Controller>,
+    controller: Arc<dyn Controller>,
     changed: Arc<Notify>,
     mut outcome: Result<Option<Duration>, Status>,
 ) {

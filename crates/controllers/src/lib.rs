@@ -1,5 +1,5 @@
 //! What the server keeps in place by itself. Each controller runs once before the server is ready, and again when
-//! something that it looks after changes; none polls.
+//! something that it looks after changes; only replicas poll.
 
 mod aggregation;
 mod condition;
@@ -13,6 +13,7 @@ mod kubernetes_service;
 mod local_api_services;
 mod namespaces;
 mod priority_classes;
+mod server_leases;
 mod service_addresses;
 
 use std::net::SocketAddr;
@@ -24,6 +25,7 @@ pub use housekeeping::RootAuthority;
 use keelson_object::Status;
 use keelson_registry::{Registry, ServiceAllocator};
 pub use keep::{Controller, Controllers, Watched, ensure};
+pub use kubernetes_service::EndpointReconciler;
 pub use local_api_services::priorities;
 
 /// What the controllers must know about this server.
@@ -40,6 +42,16 @@ pub struct Facts {
 
 /// Puts the default objects in place, and returns the controllers that keep them there.
 pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: Facts) -> Result<Controllers, Status> {
+    bootstrap_with(registry, allocator, facts, EndpointReconciler::default()).await
+}
+
+/// The same, with a choice of who keeps the endpoints of the `kubernetes` Service.
+pub async fn bootstrap_with(
+    registry: &Registry,
+    allocator: ServiceAllocator,
+    facts: Facts,
+    reconciler: EndpointReconciler,
+) -> Result<Controllers, Status> {
     let mut running = Controllers::new(registry.clone());
     let service_ip = allocator.ranges().cluster_ips.first().copied();
     // Those that start together share their commits. The second round needs the namespaces and the address range.
@@ -53,7 +65,7 @@ pub async fn bootstrap(registry: &Registry, allocator: ServiceAllocator, facts: 
         .await?;
     running
         .start(vec![
-            Box::new(kubernetes_service::KubernetesService { range: service_ip, advertised: facts.advertised }),
+            Box::new(kubernetes_service::KubernetesService::new(registry, service_ip, facts.advertised, reconciler)),
             Box::new(flow_control::FlowControlObjects),
             Box::new(local_api_services::LocalApiServices),
             Box::new(aggregation::Aggregation::new(facts.remotes, facts.proxy_identity)),

@@ -1,4 +1,4 @@
-//! The default ServiceCIDR, which publishes `--service-cluster-ip-range`, and the repair of IPAddresses.
+//! The default ServiceCIDR, which publishes `--service-cluster-ip-range`, and the repair of what Services hold.
 
 use std::time::Duration;
 
@@ -13,6 +13,8 @@ use crate::{Controller, Watched, ensure};
 const NAME: &str = "kubernetes";
 /// A crash is mended at the next start. This is for a record that someone deletes, or a release that failed.
 const REPAIR_PERIOD: Duration = Duration::from_secs(600);
+/// Among replicas a start mends nothing, since what looks left behind may be another's write under way.
+const SHARED_REPAIR_PERIOD: Duration = Duration::from_secs(180);
 
 pub(crate) struct ServiceAddresses(pub ServiceAllocator);
 
@@ -35,7 +37,9 @@ impl Controller for ServiceAddresses {
             let ranges: Value = self.0.ranges().cluster_ips.iter().map(ToString::to_string).collect();
             ensure(&cidrs, &value!({"metadata": {"name": NAME}, "spec": {"cidrs": ranges}}), add_second_family).await?;
             cidrs.update(&Call::internal("", NAME).through("status"), Edit::With(&mark_ready)).await?;
-            self.0.repair().await.map(|()| Some(REPAIR_PERIOD))
+            let (addresses, ports) = tokio::join!(self.0.repair(), self.0.repair_ports());
+            let period = if registry.store().is_shared() { SHARED_REPAIR_PERIOD } else { REPAIR_PERIOD };
+            addresses.and(ports).map(|sooner| sooner.or(Some(period)))
         })
     }
 }

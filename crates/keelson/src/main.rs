@@ -52,14 +52,14 @@ fn run(mut flags: Flags) -> Result<()> {
     let up = flags.up.then(|| Up::from_flags(&mut flags));
     let logger = Logger::from_flags(&mut flags);
     let mut config = flags.config();
-    let extras = flags.extras();
+    let mut extras = flags.extras();
     if !flags.mistakes.is_empty() {
         return Err(flags.mistakes.join("\n").into());
     }
     tracing::subscriber::set_global_default(logger.clone())?;
 
     if let Some(storage) = stand_in::ask(&flags.list("etcd-servers"))? {
-        config.storage = storage;
+        (config.storage, extras.etcd) = (storage, None);
     }
     let up = up.map(|up| up.ready(&mut config)).transpose()?;
     if config.serving.identity == CertificateFiles::default() {

@@ -5,8 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use keelson_api::{Object, Profile};
 use keelson_kinds::Resource;
 use keelson_merge::Schema;
-use keelson_object::protobuf::{Origin, envelope};
-use keelson_object::{Quoted, Status, Text, Value, json};
+use keelson_object::{Status, Text, Value};
 use parking_lot::RwLock;
 
 use crate::Entry;
@@ -14,6 +13,7 @@ use crate::cache::Cache;
 use crate::entry::Form;
 use crate::registry::Shared;
 use crate::seams::{Action, Allocator, Converter, Guard, Observer, Source};
+use crate::storage::Backend;
 
 /// A resource in all its versions.
 pub struct Definition {
@@ -73,38 +73,13 @@ impl Versions {
         }
         object
     }
-
-    /// Decodes and defaults what a store holds, in either encoding and any version.
-    pub fn read_stored(&self, bytes: &[u8], profile: &Profile) -> Result<Entry, Status> {
-        let known = |api_version: &str| {
-            self.named(api_version)
-                .ok_or_else(|| Status::unclassified(format_args!("its version {} is unknown", Quoted(api_version))))
-        };
-        let (mut version, mut object);
-        if envelope::is_envelope(bytes) {
-            let opened = envelope::open(bytes).map_err(Status::unclassified)?;
-            version = known(opened.api_version)?;
-            let ty = version.resource.ty.ok_or_else(|| Status::unclassified("it is protobuf"))?;
-            object = Object::decode(ty, opened.message, Origin::Foreign).map_err(Status::unclassified)?;
-        } else {
-            let document = json::parse(bytes).map_err(Status::unclassified)?;
-            version = known(document.at("apiVersion").as_str().unwrap_or_default())?;
-            object = version.resource.behaviour.conform_stored(&document).map_err(Status::unclassified)?;
-        }
-        version.resource.behaviour.default(&mut object, profile);
-        // A custom resource stays in its version until someone reads it: converting it prunes it, or calls a webhook.
-        if version.resource.ty.is_some() {
-            object = self.convert_locally(object, version, self.stored());
-            version = self.stored();
-        }
-        Ok(version.draft(object))
-    }
 }
 
 /// What the versions of a resource share.
 pub(crate) struct Family {
     pub shared: Arc<Shared>,
     pub versions: Arc<Versions>,
+    pub backend: Backend,
     cache: Option<Arc<Cache>>,
     pub allocator: OnceLock<Arc<dyn Allocator>>,
     pub guard: OnceLock<Arc<dyn Guard>>,
@@ -157,6 +132,7 @@ impl Collection {
         let (allocator, guard, source, actions) = Default::default();
         let family = Arc::new(Family {
             shared: shared.clone(),
+            backend: shared.storage.backend_of(&versions.stored().resource),
             versions,
             cache,
             allocator,
@@ -176,6 +152,11 @@ impl Collection {
     /// The same resource in the version that is stored.
     pub fn in_stored_version(&self) -> Self {
         Self { family: self.family.clone(), position: self.family.versions.0.stored }
+    }
+
+    /// The `apiVersion` that the store's bytes state. For a few kinds it is one that is no longer served.
+    pub fn stored_api_version(&self) -> &Text {
+        self.family.cache.as_ref().map_or(&self.stored().resource.api_version, |cache| &cache.encoding.api_version)
     }
 
     /// The same resource in each of its served versions, this one included.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use keelson_api::Object;
 use keelson_api::meta::v1::{OBJECT_META, PARTIAL_OBJECT_METADATA};
 use keelson_kinds::Resource;
@@ -12,6 +11,7 @@ use keelson_object::schema::StructType;
 use keelson_object::view::View;
 use keelson_object::{Map, Status, Text, Value, json, value};
 use keelson_store::Revision;
+use keelson_store::encryption::Seal;
 
 /// What the entries of one kind and version have in common.
 #[derive(Debug)]
@@ -44,6 +44,8 @@ pub struct Entry {
     /// Zero for an object that was never stored.
     pub(crate) revision: Revision,
     pub(crate) form: Arc<Form>,
+    /// The key that it is stored under, if it is stored in the version and encoding that are written.
+    pub(crate) seal: Seal,
     /// The protobuf message of a built-in kind, or the JSON of a custom resource.
     body: Box<[u8]>,
     /// In JSON, where the resourceVersion lies, with the comma before it: at the end of the metadata.
@@ -85,6 +87,7 @@ impl Entry {
         Self {
             key: key_of(object.namespace(), object.name()),
             revision: 0,
+            seal: Seal::default(),
             form: form.clone(),
             body: body.into(),
             version_span: (metadata_end, metadata_end),
@@ -119,21 +122,13 @@ impl Entry {
         Ok(Self {
             key: key.clone(),
             revision,
+            seal: self.seal,
             form: form.clone(),
             body: body.into(),
             version_span,
             labels: labels.clone(),
             fields: fields.clone(),
         })
-    }
-
-    /// What the store holds for a draft.
-    pub(crate) fn stored_bytes(&self) -> Bytes {
-        let mut bytes = Vec::new();
-        if !self.write_protobuf(&mut bytes) {
-            bytes = [&self.body[..], b"\n"].concat();
-        }
-        bytes.into()
     }
 
     pub(crate) fn same_bytes(&self, other: &Self) -> bool {

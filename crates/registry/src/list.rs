@@ -12,6 +12,7 @@ use keelson_store::Revision;
 
 use crate::cache::{Items, Snapshot, unavailable};
 use crate::entry::key_of;
+use crate::storage::Backend;
 use crate::{Collection, Entry, Filter};
 
 /// How long a read waits for a revision that has not been reached.
@@ -101,20 +102,16 @@ pub(crate) fn checked_key(namespace: &str, name: &str) -> Result<Text, Status> {
 impl Collection {
     /// Waits until the caches are as new as a read must be.
     pub(crate) async fn catch_up(&self, freshness: Freshness) -> Result<(), Status> {
-        let shared = &self.family.shared;
+        let Backend { store, router } = &self.family.backend;
         let wanted = match freshness {
-            Freshness::Latest => shared.store.barrier().await.map_err(unavailable)?,
+            Freshness::Latest => store.barrier().await.map_err(unavailable)?,
             Freshness::AtLeast(revision) | Freshness::Exactly(revision) => revision,
         };
-        if shared.router.revision() >= wanted
-            || Box::pin(tokio::time::timeout(CATCH_UP, shared.router.reach(wanted))).await.is_ok()
-        {
+        if router.revision() >= wanted || Box::pin(tokio::time::timeout(CATCH_UP, router.reach(wanted))).await.is_ok() {
             return Ok(());
         }
-        let status = Status::timeout(format_args!(
-            "Too large resource version: {wanted}, current: {}",
-            shared.router.revision()
-        ));
+        let status =
+            Status::timeout(format_args!("Too large resource version: {wanted}, current: {}", router.revision()));
         Err(status.with_cause("ResourceVersionTooLarge", "Too large resource version", "").retry_after(1))
     }
 

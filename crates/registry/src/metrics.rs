@@ -51,7 +51,7 @@ impl Registry {
             STORED.with([&resource.name().to_string()]).set(items.len() as f64);
             OBJECTS.with(labels).set(items.len() as f64);
             CACHED_BYTES.with(labels).set(items.values().map(|entry| entry.size()).sum::<usize>() as f64);
-            REVISION.with([]).set(collection.family.shared.router.revision() as f64);
+            REVISION.with([]).set(self.storage().main.router.revision() as f64);
         }
     }
 }

@@ -15,9 +15,8 @@ use keelson_store::Store;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::cache::Router;
 use crate::seams::Admission;
-use crate::{Collection, Definition, Version};
+use crate::{Collection, Definition, Storage, Version};
 
 /// How a registry behaves.
 #[derive(Clone, Debug)]
@@ -40,8 +39,7 @@ impl Default for RegistryOptions {
 }
 
 pub(crate) struct Shared {
-    pub store: Arc<dyn Store>,
-    pub router: Arc<Router>,
+    pub storage: Storage,
     pub profile: Profile,
     pub settings: Settings,
     pub key_prefix: String,
@@ -101,15 +99,17 @@ pub struct Registry {
 impl Registry {
     /// A registry that serves the built-in resources of its profile. It reads nothing until it is asked.
     pub fn new(store: Arc<dyn Store>, options: RegistryOptions) -> Self {
+        Self::over(Storage::new(store), options)
+    }
+
+    /// The same, with more said about how objects are stored.
+    pub fn over(storage: Storage, options: RegistryOptions) -> Self {
         let RegistryOptions { profile, settings, key_prefix, event_ttl } = options;
-        let router = Arc::new(Router::default());
-        router.advance_to(store.feed(router.clone()));
         let mut resources = keelson_kinds::resources(&profile);
         let before = resources.iter().rposition(|resource| resource.group == "admissionregistration.k8s.io");
         resources.insert(before.map_or(resources.len(), |at| at + 1), keelson_custom::definitions());
         let shared = Arc::new(Shared {
-            store,
-            router,
+            storage,
             profile,
             settings,
             key_prefix,
@@ -160,7 +160,16 @@ impl Registry {
 
     /// The store underneath.
     pub fn store(&self) -> &Arc<dyn Store> {
-        &self.shared.store
+        &self.shared.storage.main.store
+    }
+
+    /// All its stores.
+    pub fn storage(&self) -> &Storage {
+        &self.shared.storage
+    }
+
+    pub(crate) fn key_prefix(&self) -> &str {
+        &self.shared.key_prefix
     }
 
     /// Sets the admission chain, which needs the registry to exist first. Only the first call counts.

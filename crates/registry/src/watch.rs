@@ -116,7 +116,9 @@ impl Collection {
         let cache = self.cache().await?.clone();
         let (mut queue, mut past) = (VecDeque::new(), Vec::new());
         let revision = match options.start {
-            WatchStart::Now => self.catch_up(Freshness::Latest).await.map(|()| self.family.shared.router.revision())?,
+            WatchStart::Now => {
+                self.catch_up(Freshness::Latest).await.map(|()| self.family.backend.router.revision())?
+            }
             WatchStart::After(revision) if revision >= cache.floor() => revision,
             WatchStart::After(revision) => {
                 let now = cache.snapshot(&filter.namespace)?.revision;

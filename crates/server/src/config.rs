@@ -12,8 +12,10 @@ pub use keelson_admission::Options as Admission;
 pub use keelson_auth::WebhookOptions;
 pub use keelson_auth::authn::{OidcOptions, ProxyHeaders, ServiceAccountOptions};
 pub use keelson_auth::authz::Mode as AuthorizationMode;
+pub use keelson_controllers::EndpointReconciler;
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
+pub use keelson_store::{EtcdEndpoint, EtcdOptions};
 
 pub use self::operation::{
     Audit, AuditDelivery, AuditLog, AuditMode, AuditWebhook, Batching, Concurrency, Shutdown, Truncation,
@@ -70,6 +72,12 @@ pub struct Extras {
     pub endpoint_routing: bool,
     /// An EgressSelectorConfiguration.
     pub egress_file: Option<PathBuf>,
+    /// An etcd, which takes the place of [`Config::storage`].
+    pub etcd: Option<Etcd>,
+    /// How objects are written to either store.
+    pub encoding: Encoding,
+    /// Who keeps the endpoints of the `kubernetes` Service.
+    pub endpoint_reconciler: EndpointReconciler,
     /// What is said to browsers and load balancers.
     pub http: Http,
     /// Built-in APIs to turn on or off, by the keys of `--runtime-config`.
@@ -139,6 +147,41 @@ pub enum Storage {
     UnsyncedFolder(PathBuf),
     /// The embedded store, lost at exit.
     Memory,
+}
+
+/// The etcd that objects are kept in.
+#[derive(Clone, Debug)]
+pub struct Etcd {
+    /// Its members, and how it is used.
+    pub options: EtcdOptions,
+    /// The authorities of its certificates.
+    pub ca_file: Option<PathBuf>,
+    /// The certificate shown to it.
+    pub identity: Option<CertificateFiles>,
+    /// The built-in resources that are in other clusters.
+    pub overrides: Vec<EtcdOverride>,
+}
+
+/// A built-in resource that has an etcd of its own.
+#[derive(Clone, Debug)]
+pub struct EtcdOverride {
+    /// Its group.
+    pub group: String,
+    /// Its plural.
+    pub plural: String,
+    /// The members.
+    pub endpoints: Vec<EtcdEndpoint>,
+}
+
+/// How objects are written to the store.
+#[derive(Clone, Debug, Default)]
+pub struct Encoding {
+    /// Whether built-in kinds are JSON instead of protobuf.
+    pub json: bool,
+    /// An EncryptionConfiguration.
+    pub encryption_file: Option<PathBuf>,
+    /// Whether that is read again when it changes.
+    pub reloads_encryption: bool,
 }
 
 /// Which credentials are accepted.

@@ -20,6 +20,7 @@ mod resources;
 mod runtime_config;
 mod shutdown;
 mod start;
+mod storage;
 mod streams;
 mod tls;
 

@@ -11,12 +11,11 @@ use keelson_kinds::Settings;
 use keelson_net::{Listener, Live, Reloader, ServerTls};
 use keelson_object::Quoted;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
-use keelson_store::{EmbeddedStore, Limits, Store};
 
 use crate::access::{self, Authenticators};
 use crate::audit::Audit;
 use crate::components::Components;
-use crate::config::{AuthorizationMode, Config, Extras, Storage};
+use crate::config::{AuthorizationMode, Config, Extras};
 use crate::connect::Backends;
 use crate::edge::Edge;
 use crate::endpoints::Documents;
@@ -70,19 +69,14 @@ impl Server {
         let tracer = extras.tracing_file.as_deref().map(|file| Tracer::start(file, &reloader));
         let tracer = tracer.transpose().map_err(StartError::new)?;
 
-        let store = match &config.storage {
-            Storage::Folder(folder) => EmbeddedStore::open(folder, Limits::default()),
-            Storage::UnsyncedFolder(folder) => EmbeddedStore::open_unsynced(folder, Limits::default()),
-            Storage::Memory => EmbeddedStore::in_memory(Limits::default()),
-        };
-        let store: Arc<dyn Store> = Arc::new(store.map_err(StartError::new)?);
+        let storage = crate::storage::open(&config.storage, &extras, &reloader).await?;
+        let key_prefix =
+            extras.etcd.as_ref().map_or(RegistryOptions::default().key_prefix, |etcd| etcd.options.prefix.clone());
         let settings = Settings { allow_privileged: config.allow_privileged };
-        let registry = Registry::new(
-            store,
-            RegistryOptions { profile, settings, event_ttl: config.event_ttl, ..RegistryOptions::default() },
-        )
-        .with_egress(egress)
-        .with_endpoint_routing(extras.endpoint_routing);
+        let registry =
+            Registry::over(storage, RegistryOptions { profile, settings, event_ttl: config.event_ttl, key_prefix })
+                .with_egress(egress)
+                .with_endpoint_routing(extras.endpoint_routing);
         let registry = crate::runtime_config::apply(registry, &extras.runtime_config)?;
         if extras.ignore_propagation {
             registry.ignore_propagation();
@@ -121,7 +115,10 @@ impl Server {
             proxy_identity: proxy_identity.transpose()?,
             remotes: remotes.clone(),
         };
-        let mut controllers = keelson_controllers::bootstrap(&registry, allocator, facts).await.map_err(failed)?;
+        let mut controllers =
+            keelson_controllers::bootstrap_with(&registry, allocator, facts, extras.endpoint_reconciler)
+                .await
+                .map_err(failed)?;
         if modes.contains(&AuthorizationMode::Rbac) {
             // A webhook that is down can refuse these writes, and must not keep the server from starting.
             if let Err(status) = keelson_auth::authz::reconcile_default_roles(&registry).await {
@@ -176,7 +173,7 @@ impl Server {
         let Self { listener, tls, state, controllers } = self;
         let stop = async {
             shutdown.await;
-            state.shutdown.announce().await;
+            tokio::join!(state.shutdown.announce(), controllers.withdraw());
             if state.shutdown.is_refusing() {
                 state.shutdown.drain(&[Load::Read, Load::Write], state.timeouts.request).await;
             }
@@ -195,7 +192,7 @@ impl Server {
         state.shutdown.drain(&[Load::Write], state.timeouts.request).await;
         let _ = tokio::time::timeout(SHUTDOWN_GRACE, flush(&state)).await;
         drop(controllers);
-        state.registry.store().close().await;
+        state.registry.storage().close().await;
     }
 }
 

@@ -1,9 +1,11 @@
-//! A revisioned log of bytes under string keys: the [`Store`] trait, and the embedded store that implements it.
+//! A revisioned log of bytes under string keys: the [`Store`] trait, the embedded store, etcd, and encryption.
 //!
 //! This crate knows nothing of Kubernetes objects. `docs/storage.md` states the format and the guarantees.
 
 mod embedded;
+pub mod encryption;
 mod error;
+mod etcd;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use smol_str::SmolStr;
 
 pub use embedded::{EmbeddedStore, Limits};
 pub use error::{CommitError, OpenError, StoreError};
+pub use etcd::{EtcdEndpoint, EtcdOptions, EtcdStore};
 
 /// The position of a change in the store's history. An empty store is at revision 1.
 pub type Revision = u64;
@@ -95,8 +98,17 @@ pub type Sink = Box<dyn FnMut(Record) + Send>;
 /// Receives every change, once and in revision order.
 pub trait Feed: Send + Sync {
     /// Called when `changes` are durable and before their writers hear so. All writes wait while it runs, and it must
-    /// not call the store.
+    /// not call the store. In etcd several changes can have one revision; those come in one call.
     fn publish(&self, changes: &[Change]);
+
+    /// Called when there are no more changes up to `revision`, which something outside the store's keys has reached.
+    fn advance(&self, _revision: Revision) {}
+
+    /// Called when changes were missed for good: what the feed derives from the store must be loaded again. Nothing is
+    /// published meanwhile, and after a failure it is called again.
+    fn start_over(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        Box::pin(async { Ok(()) })
+    }
 }
 
 /// A revisioned log of bytes.
@@ -132,6 +144,16 @@ pub trait Store: Send + Sync {
 
     /// Whether the store can serve. A full disk is healthy, since reads still work.
     fn health(&self) -> BoxFuture<'_, Result<(), StoreError>>;
+
+    /// As [`Self::health`], for deciding whether the server should get requests.
+    fn readiness(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        self.health()
+    }
+
+    /// Whether other servers may be writing to it too.
+    fn is_shared(&self) -> bool {
+        false
+    }
 
     /// Finishes the queued writes, drops the feeds and releases the store. Later calls fail as unavailable.
     fn close(&self) -> BoxFuture<'_, ()>;

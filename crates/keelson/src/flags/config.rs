@@ -8,7 +8,7 @@ use std::time::Duration;
 use keelson_net::{ListenOptions, TlsOptions, TlsVersion};
 use keelson_server::config::{
     Admission, Authentication, AuthorizationMode, CertificateFiles, Cidr, Config, FrontProxy, Outbound, ProxyHeaders,
-    ServiceAccountOptions, Services, Serving, Storage, Timeouts,
+    ServiceAccountOptions, Services, Serving, Timeouts,
 };
 
 use super::Flags;
@@ -53,7 +53,7 @@ impl Flags {
         values.iter().filter_map(|value| parse(value).map_err(|cure| self.reject(name, value, cure)).ok()).collect()
     }
 
-    fn pair(&mut self, certificate: &str, key: &str) -> Option<CertificateFiles> {
+    pub(super) fn pair(&mut self, certificate: &str, key: &str) -> Option<CertificateFiles> {
         match (self.path(certificate), self.path(key)) {
             (Some(certificate), Some(key)) => return Some(CertificateFiles { certificate, key }),
             (None, None) => {}
@@ -90,18 +90,6 @@ impl Flags {
             named_identities: self.each("tls-sni-cert-key", named_identity),
             tls,
         }
-    }
-
-    fn storage(&mut self) -> Storage {
-        match (self.path("data-dir"), self.is_on("in-memory")) {
-            (Some(folder), false) => return Storage::Folder(folder),
-            (Some(_), true) if !self.up => self.mistakes.push("--data-dir and --in-memory conflict; give one".into()),
-            (None, false) if self.list("etcd-servers").is_empty() => {
-                self.mistakes.push("there is nowhere to keep objects; run keelson up, or give --data-dir".into());
-            }
-            _ => {}
-        }
-        Storage::Memory
     }
 
     fn authentication(&mut self, modes: &[AuthorizationMode]) -> Authentication {

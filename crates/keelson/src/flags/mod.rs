@@ -6,6 +6,7 @@ mod extras;
 mod housekeeping;
 mod operation;
 mod serving;
+mod storage;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -93,11 +94,6 @@ impl Flags {
                 }
                 Support::Refused(Some(only)) if normalise(*kind, only).as_ref() != Ok(values) => {
                     format!("--{name} is supported only as --{name}={only}; set that, or remove the flag")
-                }
-                Support::Refused(None) if name.starts_with("etcd-") => {
-                    format!(
-                        "--{name} is not supported, since keelson has only its embedded store; use --data-dir instead"
-                    )
                 }
                 Support::Refused(None) => format!("--{name} is not supported by this keelson; remove the flag"),
                 _ => continue,

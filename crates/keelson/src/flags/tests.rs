@@ -58,7 +58,7 @@ fn every_mistake_is_reported_on_a_line_of_its_own() {
             "--audit-log-path is not supported by this keelson; remove the flag",
             "--secure-port cannot be \"70000\"; give a port from 1 to 65535",
             "--tls-cert-file and --tls-private-key-file go together; give both",
-            "there is nowhere to keep objects; run keelson up, or give --data-dir",
+            "there is nowhere to keep objects; run keelson up, or give --data-dir or --etcd-servers",
         ]
     );
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use futures_util::future::BoxFuture;
 use keelson_object::Text;
-use keelson_store::{Change, Feed, Revision};
+use keelson_store::{Change, Feed, Revision, StoreError};
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
@@ -54,14 +55,31 @@ impl Router {
 impl Feed for Router {
     fn publish(&self, changes: &[Change]) {
         let caches = self.caches.read();
-        for change in changes {
-            let prefixes = change.key.match_indices('/').skip(1).map(|(end, _)| &change.key[..=end]);
-            let same_prefix = prefixes.filter_map(|prefix| caches.get(prefix)).flatten();
-            same_prefix.filter_map(Weak::upgrade).for_each(|cache| cache.apply(change));
+        for run in changes.chunk_by(|a, b| a.revision == b.revision) {
+            let prefixes =
+                run.iter().flat_map(|change| change.key.match_indices('/').skip(1).map(|(end, _)| &change.key[..=end]));
+            let mut concerned: Vec<_> = prefixes.filter_map(|prefix| caches.get(prefix)).flatten().collect();
+            concerned.sort_unstable_by_key(|cache| cache.as_ptr());
+            concerned.dedup_by_key(|cache| cache.as_ptr());
+            concerned.into_iter().filter_map(Weak::upgrade).for_each(|cache| cache.apply(run));
         }
         drop(caches);
         if let Some(last) = changes.last() {
             self.advance_to(last.revision);
         }
+    }
+
+    fn advance(&self, revision: Revision) {
+        self.advance_to(revision);
+    }
+
+    fn start_over(&self) -> BoxFuture<'_, Result<(), StoreError>> {
+        let caches: Vec<_> = self.caches.read().values().flatten().filter_map(Weak::upgrade).collect();
+        Box::pin(async move {
+            for cache in caches {
+                cache.reload().await?;
+            }
+            Ok(())
+        })
     }
 }

@@ -1,16 +1,18 @@
 //! The current objects of one resource, its recent changes and who waits for more. It is loaded on first use.
 
 mod feed;
+mod load;
 mod ring;
 mod watchers;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use bytes::Bytes;
 pub(crate) use feed::Router;
 use imbl::OrdMap;
 use keelson_object::{Quoted, Status, Text};
-use keelson_store::{Change, Revision, StoreError};
+use keelson_store::{Change, Record, Revision, StoreError};
 use parking_lot::Mutex;
 pub(crate) use ring::Event;
 use ring::Ring;
@@ -23,6 +25,7 @@ use crate::collection::Versions;
 use crate::filter::{NODE_FIELD, field_position};
 use crate::registry::Shared;
 use crate::seams::Observer;
+use crate::storage::{Backend, Encoding};
 
 /// The most of the store's log that one request may read back.
 const MAX_HISTORY_BYTES: usize = 32 << 20;
@@ -40,7 +43,8 @@ pub(crate) struct Cache {
     /// `/registry/pods/`.
     pub prefix: Text,
     pub node_field: Option<usize>,
-    shared: Arc<Shared>,
+    pub encoding: Encoding,
+    backend: Backend,
     versions: Arc<Versions>,
     loaded: OnceCell<()>,
     state: Mutex<State>,
@@ -50,14 +54,26 @@ pub(crate) struct Cache {
 struct State {
     phase: Phase,
     items: Items,
-    /// Stored objects that cannot be decoded, with the reason. A read that would include one fails.
-    unreadable: BTreeMap<Text, String>,
+    /// Stored objects that cannot be decoded. A read that would include one fails.
+    unreadable: BTreeMap<Text, Failure>,
+    /// Whether a task is trying to decrypt some of those.
+    is_retrying: bool,
     /// `items` has every change to this resource up to here.
     revision: Revision,
     ring: Ring,
     watchers: Watchers,
     observers: Vec<Arc<dyn Observer>>,
 }
+
+#[derive(Clone)]
+struct Failure {
+    /// It names the key.
+    why: String,
+    /// What is stored, if it is worth another attempt.
+    sealed: Option<Record>,
+}
+
+type Decoded = Result<Arc<Entry>, Failure>;
 
 #[derive(Default)]
 enum Phase {
@@ -94,95 +110,74 @@ impl Cache {
         let cache = Arc::new(Self {
             prefix: format!("{}/{folder}/", shared.key_prefix).into(),
             node_field: field_position(&versions.stored().resource, NODE_FIELD),
-            shared,
+            backend: shared.storage.backend_of(&versions.stored().resource),
+            encoding: Encoding::new(shared, versions.clone()),
             versions,
             loaded: OnceCell::new(),
             state: Mutex::default(),
         });
-        cache.shared.router.add(&cache);
+        cache.backend.router.add(&cache);
         cache
-    }
-
-    /// Loads the resource unless that is done. The load carries on if the caller gives up.
-    pub async fn ready(self: &Arc<Self>) -> Result<(), Status> {
-        if self.loaded.initialized() {
-            return Ok(());
-        }
-        let cache = self.clone();
-        let load = async move { cache.loaded.get_or_try_init(|| cache.clone().load()).await.copied() };
-        tokio::spawn(load).await.map_err(Status::internal)?
-    }
-
-    async fn load(self: Arc<Self>) -> Result<(), Status> {
-        self.state.lock().phase = Phase::Loading(Vec::new());
-        let found = Arc::new(Mutex::new(State::default()));
-        let (cache, sink) = (self.clone(), found.clone());
-        let collect = move |record: keelson_store::Record| {
-            let entry = cache.decode(&record.key, record.revision, &record.value);
-            sink.lock().put(cache.relative(&record.key), Some(entry));
-        };
-        let began = std::time::Instant::now();
-        let loaded = self.shared.store.load(&self.prefix, Box::new(collect)).await;
-        crate::metrics::count_store_request("list", &self.versions.stored().resource, began, loaded.is_err());
-        let State { items, unreadable, .. } = std::mem::take(&mut *found.lock());
-        let mut state = self.state.lock();
-        let missed = std::mem::take(&mut state.phase);
-        let revision = loaded.map_err(unavailable)?;
-        (state.phase, state.items, state.unreadable) = (Phase::Live, items, unreadable);
-        (state.revision, state.ring) = (revision, Ring::starting_after(revision));
-        if let Phase::Loading(missed) = missed {
-            missed.iter().for_each(|change| self.record(&mut state, change, self.entry_for(change)));
-        }
-        Ok(())
     }
 
     fn relative(&self, key: &str) -> Text {
         key.strip_prefix(self.prefix.as_str()).unwrap_or(key).into()
     }
 
-    fn decode(&self, key: &str, revision: Revision, bytes: &[u8]) -> Result<Arc<Entry>, String> {
-        let entry =
-            self.versions.read_stored(bytes, &self.shared.profile).and_then(|draft| draft.at_revision(revision));
-        let mut entry = entry.map_err(|error| format!("the stored object {} cannot be read: {error}", Quoted(key)))?;
+    fn decode(&self, key: &str, revision: Revision, bytes: &Bytes) -> Decoded {
+        let draft = self.encoding.read(key, bytes).map_err(|unreadable| {
+            let sealed =
+                unreadable.may_pass.then(|| Record { key: key.into(), revision, value: Bytes::copy_from_slice(bytes) });
+            Failure { sealed, ..Failure::at(key, &unreadable.why) }
+        })?;
+        let mut entry = draft.at_revision(revision).map_err(|status| Failure::at(key, &status.message))?;
         entry.key = self.relative(key);
         Ok(Arc::new(entry))
     }
 
-    fn entry_for(&self, change: &Change) -> Option<Result<Arc<Entry>, String>> {
+    fn entry_for(&self, change: &Change) -> Option<Decoded> {
         let draft = change.echo.as_deref().and_then(|echo| echo.downcast_ref::<Draft>());
         // A draft from an earlier definition of the resource may lack defaults or fields.
         let Some(draft) = draft.filter(|draft| Arc::ptr_eq(&draft.entry.form, &self.versions.stored().form)) else {
             return Some(self.decode(&change.key, change.revision, change.value.as_ref()?));
         };
-        let entry = draft.entry.at_revision(change.revision).map_err(|error| error.message);
+        let entry =
+            draft.entry.at_revision(change.revision).map_err(|status| Failure::at(&change.key, &status.message));
         Some(entry.map(|entry| draft.stored.get_or_init(|| Arc::new(entry)).clone()))
     }
 
-    /// Takes the next change from the store.
-    fn apply(&self, change: &Change) {
+    /// Takes the changes of the store's next revision. There are several when a lease of etcd's ends.
+    fn apply(self: &Arc<Self>, run: &[Change]) {
+        let ours = run.iter().filter(|change| change.key.starts_with(self.prefix.as_str()));
         if !self.loaded.initialized() {
             match &mut self.state.lock().phase {
                 Phase::Cold => return,
-                Phase::Loading(missed) => return missed.push(change.clone()),
+                Phase::Loading(missed) => return missed.extend(ours.cloned()),
                 Phase::Live => {}
             }
         }
-        let entry = self.entry_for(change);
-        self.record(&mut self.state.lock(), change, entry);
+        let decoded: Vec<_> = ours.map(|change| (change, self.entry_for(change))).collect();
+        self.record(&mut self.state.lock(), decoded);
     }
 
-    fn record(&self, state: &mut State, change: &Change, entry: Option<Result<Arc<Entry>, String>>) {
+    fn record<'a>(self: &Arc<Self>, state: &mut State, run: impl IntoIterator<Item = (&'a Change, Option<Decoded>)>) {
         // The snapshot that was loaded can be ahead of the feed.
-        if change.revision <= state.revision {
-            return;
+        let known = state.revision;
+        for (change, entry) in run.into_iter().filter(|(change, _)| change.revision > known) {
+            state.revision = change.revision;
+            let (is_readable, new) = (!matches!(entry, Some(Err(_))), entry.clone().and_then(Result::ok));
+            let old = state.put(self.relative(&change.key), entry);
+            state.tell_observers(old.as_ref(), new.as_ref());
+            if is_readable {
+                let event = Event::new(change.revision, old, new);
+                state.watchers.wake(&event, self.node_field);
+                state.ring.push(event);
+            } else {
+                // A watcher must not take it for deleted, or go on without it.
+                state.expire_watches();
+                self.retry_decrypting(state);
+            }
         }
-        state.revision = change.revision;
-        let new = entry.clone().and_then(Result::ok);
-        let old = state.put(self.relative(&change.key), entry);
-        state.observers.iter().for_each(|observer| observer.changed(old.as_ref(), new.as_ref()));
-        let event = Event::new(change.revision, old, new);
-        state.watchers.wake(&event, self.node_field);
-        state.ring.push(event);
     }
 
     pub fn loaded_items(&self) -> Option<Items> {
@@ -191,18 +186,18 @@ impl Cache {
 
     pub fn get(&self, key: &str) -> Result<Option<Arc<Entry>>, Status> {
         let state = self.state.lock();
-        state.unreadable.get(key).map_or_else(|| Ok(state.items.get(key).cloned()), |why| Err(Status::internal(why)))
+        state.unreadable.get(key).map_or_else(|| Ok(state.items.get(key).cloned()), |failure| Err(failure.status()))
     }
 
     /// All objects, as they are now. It fails if one in the namespace, or in any if that is empty, cannot be read.
     pub fn snapshot(&self, namespace: &str) -> Result<Snapshot, Status> {
         // Read first: whatever was published before this point is in the state.
-        let published = self.shared.router.revision();
+        let published = self.backend.router.revision();
         let state = self.state.lock();
         let in_namespace =
             |key: &str| namespace.is_empty() || key.split_once('/').is_some_and(|(own, _)| own == namespace);
         match state.unreadable.iter().find(|(key, _)| in_namespace(key)) {
-            Some((_, why)) => Err(Status::internal(why)),
+            Some((_, failure)) => Err(failure.status()),
             None => Ok(Snapshot { items: state.items.clone(), revision: state.revision.max(published) }),
         }
     }
@@ -222,7 +217,7 @@ impl Cache {
                 ));
             }
         }
-        let past = match self.shared.store.changes(&self.prefix, after, up_to, MAX_HISTORY_BYTES).await {
+        let past = match self.backend.store.changes(&self.prefix, after, up_to, MAX_HISTORY_BYTES).await {
             Err(StoreError::Compacted) => return Ok(None),
             past => past.map_err(unavailable)?,
         };
@@ -233,7 +228,7 @@ impl Cache {
                 let new = change.value.as_ref().map(|bytes| cache.decode(&change.key, change.revision, bytes));
                 Ok(Arc::new(Event::new(change.revision, old.transpose()?, new.transpose()?)))
             };
-            past.iter().map(event).collect::<Result<_, String>>().map(Some).map_err(Status::internal)
+            past.iter().map(event).collect::<Result<_, Failure>>().map(Some).map_err(|failure| failure.status())
         };
         tokio::task::spawn_blocking(decode_all).await.map_err(Status::internal)?
     }
@@ -252,15 +247,18 @@ impl Cache {
         self.state.lock().watchers.remove(cursor);
     }
 
-    /// Moves a cursor over at most `limit` changes.
+    /// Moves a cursor over about `limit` changes.
     pub fn advance(&self, cursor: &Cursor, limit: usize) -> Progress {
-        let published = self.shared.router.revision();
+        let published = self.backend.router.revision();
         let state = self.state.lock();
         match cursor.first_unseen() {
             Some(first) if first <= state.ring.floor() => Progress::FellOff(state.ring.floor()),
             Some(first) => {
-                let mut unseen = state.ring.after(first - 1);
-                let events = unseen.by_ref().take(limit).cloned().collect();
+                let mut unseen = state.ring.after(first - 1).peekable();
+                let mut events: Vec<_> = unseen.by_ref().take(limit).cloned().collect();
+                // A cursor cannot stop within a revision.
+                let last = events.last().map(|event| event.revision);
+                events.extend(std::iter::from_fn(|| unseen.next_if(|event| Some(event.revision) == last)).cloned());
                 cursor.set_first_unseen(unseen.next().map(|event| event.revision));
                 Progress::Events(events)
             }
@@ -281,15 +279,35 @@ impl Cache {
     }
 }
 
+impl Failure {
+    fn at(key: &str, why: &str) -> Self {
+        Self { why: format!("the stored object {} cannot be read: {why}", Quoted(key)), sealed: None }
+    }
+
+    fn status(&self) -> Status {
+        Status::internal(&self.why)
+    }
+}
+
 impl State {
+    fn tell_observers(&self, old: Option<&Arc<Entry>>, new: Option<&Arc<Entry>>) {
+        self.observers.iter().for_each(|observer| observer.changed(old, new));
+    }
+
+    /// Gives every watcher 410, since the objects have changed in a way that no event tells.
+    fn expire_watches(&mut self) {
+        self.ring = Ring::starting_after(self.revision);
+        self.watchers.wake_all(self.revision);
+    }
+
     /// Sets or removes an object, and returns the one that it replaces.
-    fn put(&mut self, key: Text, entry: Option<Result<Arc<Entry>, String>>) -> Option<Arc<Entry>> {
+    fn put(&mut self, key: Text, entry: Option<Decoded>) -> Option<Arc<Entry>> {
         self.unreadable.remove(&key);
         match entry {
             Some(Ok(entry)) => self.items.insert(entry.key.clone(), entry),
-            Some(Err(why)) => {
-                tracing::error!("{why}");
-                self.unreadable.insert(key.clone(), why);
+            Some(Err(failure)) => {
+                tracing::error!("{}", failure.why);
+                self.unreadable.insert(key.clone(), failure);
                 self.items.remove(&key)
             }
             None => self.items.remove(&key),

@@ -79,6 +79,14 @@ impl Watchers {
         }
     }
 
+    /// Makes every cursor need the change at a revision, unless it starts later.
+    pub fn wake_all(&self, revision: Revision) {
+        for cursor in self.by_interest.values().flat_map(BTreeMap::values) {
+            cursor.set_first_unseen(cursor.first_unseen().or(Some(revision)));
+            cursor.woken.notify_one();
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed
     }

@@ -13,7 +13,7 @@ use keelson_object::view::View;
 use keelson_object::{FieldError, Status, Text, value};
 
 use super::families::family_of;
-use super::{Holding, ServiceAllocator, ServiceClaim, candidates, invalid};
+use super::{Holding, LEAK_GRACE, ServiceAllocator, ServiceClaim, candidates, invalid};
 use crate::{Call, Filter};
 
 const MANAGED_BY: &str = "ipaddress.kubernetes.io/managed-by";
@@ -141,7 +141,7 @@ impl ServiceAllocator {
     async fn take(&self, claim: &mut ServiceClaim, address: IpAddr) -> Result<bool, Status> {
         let taken = claim.reserved.take(Holding::Address(address), false)
             && self.record(address, [&claim.owner[0], &claim.owner[1]]).await?;
-        claim.created.extend(taken.then_some(address));
+        claim.created.addresses.extend(taken.then_some(address));
         Ok(taken)
     }
 
@@ -196,7 +196,9 @@ impl ServiceAllocator {
             let Some(address) = parse_ip(record.name()) else { continue };
             // Holding it keeps a write from taking it meanwhile. One that has taken it already keeps its record.
             let mut reserved = self.0.holdings.reservation();
+            let settled = record.meta().creation_timestamp().get().plus_seconds(LEAK_GRACE.as_secs().cast_signed());
             if owners.remove(&address).is_none()
+                && (!self.0.services.family.backend.store.is_shared() || settled < crate::now())
                 && owner_of(&record).is_some()
                 && reserved.take(Holding::Address(address), false)
             {

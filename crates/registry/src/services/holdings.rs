@@ -17,6 +17,12 @@ pub(super) enum Holding {
     Port(i64),
 }
 
+impl Holding {
+    fn port(&self) -> Option<i64> {
+        if let Self::Port(port) = self { Some(*port) } else { None }
+    }
+}
+
 /// Counts the holders of each: a reservation and the Service that it was for overlap for a moment.
 #[derive(Default)]
 pub(super) struct Holdings(Mutex<HashMap<Holding, usize>>);
@@ -30,6 +36,10 @@ pub(super) struct Reservation {
 impl Holdings {
     pub fn reservation(self: &Arc<Self>) -> Reservation {
         Reservation { holdings: self.clone(), held: Vec::new() }
+    }
+
+    pub fn ports(&self) -> Vec<i64> {
+        self.0.lock().keys().filter_map(Holding::port).collect()
     }
 
     fn give_back(&self, held: impl IntoIterator<Item = Holding>) {
@@ -46,6 +56,14 @@ impl Holdings {
 }
 
 impl Reservation {
+    pub fn ports(&self) -> Vec<i64> {
+        self.held.iter().filter_map(Holding::port).collect()
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.held.append(&mut other.held);
+    }
+
     /// Sets something aside, and tells whether it was free. A dry run keeps nobody else from having it.
     pub fn take(&mut self, holding: Holding, dry_run: bool) -> bool {
         let mut counts = self.holdings.0.lock();

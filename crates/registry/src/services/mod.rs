@@ -1,18 +1,23 @@
 //! Gives Services their cluster IPs and node ports.
 //!
 //! An address is taken by creating the IPAddress object of that name, so the store decides between rivals. What is in
-//! use is also known from the stored Services themselves, which is all that node ports need.
+//! use is also known from the stored Services themselves, which is all that the node ports of a lone server need.
+//! Replicas also keep a bitmap of those.
 
 mod addresses;
+mod bitmap;
 mod carry_over;
 mod families;
 mod holdings;
 mod node_ports;
+mod shared_ports;
 
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::Duration;
 
+use bitmap::Bitmap;
 use futures_util::future::BoxFuture;
 use holdings::{Holding, Holdings, Reservation};
 use keelson_api::Object;
@@ -22,6 +27,9 @@ use keelson_object::{FieldError, Map, Qualified, Status, Value};
 
 use crate::seams::{Allocator, Claim};
 use crate::{Call, Collection, Registry};
+
+/// What is taken with no Service may be for a write under way on another server, which ends well within this time.
+const LEAK_GRACE: Duration = Duration::from_secs(150);
 
 /// What Services are allocated from.
 #[derive(Clone, Debug)]
@@ -39,6 +47,8 @@ pub struct ServiceAllocator(Arc<Parts>);
 struct Parts {
     ranges: ServiceRanges,
     holdings: Arc<Holdings>,
+    /// `None` if the store is this server's alone.
+    port_bitmap: Option<Bitmap>,
     services: Collection,
     addresses: Collection,
     cidrs: Collection,
@@ -51,8 +61,15 @@ struct ServiceClaim {
     /// The namespace and name of the Service.
     owner: [String; 2],
     reserved: Reservation,
-    created: Vec<IpAddr>,
-    given_up: Vec<IpAddr>,
+    created: Recorded,
+    given_up: Recorded,
+}
+
+/// What the store has a record of, apart from the Service.
+#[derive(Default)]
+struct Recorded {
+    addresses: Vec<IpAddr>,
+    ports: Vec<i64>,
 }
 
 fn invalid(service: &Object, errors: &[FieldError]) -> Status {
@@ -62,7 +79,9 @@ fn invalid(service: &Object, errors: &[FieldError]) -> Status {
 impl ServiceAllocator {
     /// Makes the registry's Services allocate from these ranges.
     pub async fn install(registry: &Registry, ranges: ServiceRanges) -> Result<Self, Status> {
+        let ports = format!("{}-{}", ranges.node_ports.start(), ranges.node_ports.end());
         let allocator = Self(Arc::new(Parts {
+            port_bitmap: registry.store().is_shared().then(|| Bitmap::new(registry, "servicenodeports", ports)),
             ranges,
             holdings: Arc::default(),
             services: registry.collection("v1", "services")?,
@@ -90,9 +109,11 @@ impl ServiceAllocator {
         carry_over::carry_over(service, old);
         families::settle(&self.0.ranges.cluster_ips, service, old).map_err(|errors| invalid(service, &errors))?;
         self.allocate_addresses(claim, call.dry_run, service, old).await?;
-        node_ports::allocate(&self.0.ranges.node_ports, &mut claim.reserved, call.dry_run, service, old)?;
+        self.allocate_ports(claim, call.dry_run, service, old).await?;
         let kept = addresses::held_by(service);
-        claim.given_up =
+        claim.given_up.ports =
+            (&old.map(node_ports::held_by).unwrap_or_default() - &node_ports::held_by(service)).into_iter().collect();
+        claim.given_up.addresses =
             old.into_iter().flat_map(addresses::held_by).filter(|address| !kept.contains(address)).collect();
         Ok(())
     }
@@ -112,8 +133,8 @@ impl Allocator for ServiceAllocator {
                 allocator: self.clone(),
                 owner,
                 reserved,
-                created: Vec::new(),
-                given_up: Vec::new(),
+                created: Recorded::default(),
+                given_up: Recorded::default(),
             });
             match self.fill(&mut claim, call, service, old).await {
                 Ok(()) => Ok(claim as Box<dyn Claim>),
@@ -128,6 +149,7 @@ impl Allocator for ServiceAllocator {
     fn release<'a>(&'a self, service: &'a Object) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             self.release_addresses([service.namespace(), service.name()], addresses::held_by(service)).await;
+            self.release_ports(node_ports::held_by(service).into_iter().collect()).await;
             let call = Call::internal(service.namespace(), service.name());
             if let Some(status) = self
                 .0
@@ -146,13 +168,16 @@ impl Allocator for ServiceAllocator {
 impl Claim for ServiceClaim {
     fn settle(self: Box<Self>, stored: bool) -> BoxFuture<'static, ()> {
         let Self { allocator, owner, reserved, created, given_up } = *self;
-        if stored && !created.is_empty() {
-            let by_family = created.iter().map(|address| (families::family_of(*address), address.to_string()));
+        if stored && !created.addresses.is_empty() {
+            let by_family =
+                created.addresses.iter().map(|address| (families::family_of(*address), address.to_string()));
             let addresses = Value::from(by_family.collect::<Map>());
             tracing::info!(service = owner.join("/"), clusterIPs.json = %addresses, "allocated clusterIPs");
         }
         Box::pin(async move {
-            allocator.release_addresses([&owner[0], &owner[1]], if stored { given_up } else { created }).await;
+            let Recorded { addresses, ports } = if stored { given_up } else { created };
+            allocator.release_addresses([&owner[0], &owner[1]], addresses).await;
+            allocator.release_ports(ports).await;
             drop(reserved);
         })
     }

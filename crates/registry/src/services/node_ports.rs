@@ -8,12 +8,17 @@ use keelson_api::core::v1::{Service, ServiceMut, ServiceSpec};
 use keelson_kinds::core::service::{needs_health_check_node_port, needs_node_ports};
 use keelson_object::{FieldError, Status};
 
+use super::bitmap::Places;
 use super::{Holding, Reservation, candidates, invalid};
 
 /// Whether a port that states no node port is given one.
 pub(super) fn draws_node_ports(spec: ServiceSpec<'_>) -> bool {
     needs_node_ports(spec)
         && (spec.type_() == "NodePort" || spec.allocate_load_balancer_node_ports().get() != Some(false))
+}
+
+pub(super) fn may_take(service: &Object) -> bool {
+    needs_node_ports(service.view::<Service<'_>>().spec())
 }
 
 pub(super) fn held_by(service: &Object) -> HashSet<i64> {
@@ -27,6 +32,8 @@ const DRY_RUN_BASE: i64 = 32_768;
 
 struct Pool<'a> {
     range: &'a RangeInclusive<u16>,
+    /// The places in the range that the shared bitmap has as taken.
+    marked: &'a Places,
     reserved: &'a mut Reservation,
     dry_run: bool,
     /// What this write has taken so far.
@@ -42,7 +49,9 @@ impl Pool<'_> {
             return Err(format!("provided port is not in the valid range. The range of valid ports is {first}-{last}"));
         }
         self.last = port;
-        let was_free = self.reserved.take(Holding::Port(port), self.dry_run) && self.taken.insert(port);
+        let place = usize::try_from(port.saturating_sub((*self.range.start()).into()));
+        let is_marked = place.is_ok_and(|place| self.marked.contains(&place));
+        let was_free = !is_marked && self.reserved.take(Holding::Port(port), self.dry_run) && self.taken.insert(port);
         if was_free { Ok(()) } else { Err("provided port is already allocated".into()) }
     }
 
@@ -63,12 +72,13 @@ impl Pool<'_> {
 /// Takes the node ports that a Service states and did not hold, and draws those that it leaves open.
 pub(super) fn allocate(
     range: &RangeInclusive<u16>,
+    marked: &Places,
     reserved: &mut Reservation,
     dry_run: bool,
     service: &mut Object,
     old: Option<&Object>,
 ) -> Result<(), Status> {
-    let mut pool = Pool { range, reserved, dry_run, taken: HashSet::new(), last: DRY_RUN_BASE };
+    let mut pool = Pool { range, marked, reserved, dry_run, taken: HashSet::new(), last: DRY_RUN_BASE };
     let (spec, old) = (service.view::<Service<'_>>().spec(), old.map(|old| old.view::<Service<'_>>().spec()));
     let mut numbers: Vec<_> = spec.ports().iter().map(|port| port.node_port().get()).collect();
     if needs_node_ports(spec) {

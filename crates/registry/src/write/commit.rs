@@ -9,18 +9,20 @@ use keelson_store::{Author, CommitError, Revision, Write};
 
 use crate::cache::Draft;
 use crate::seams::Claim;
-use crate::{Call, Collection, Entry, metrics};
+use crate::{Call, Collection, Entry, Freshness, metrics};
 
 /// etcd's default limit. The embedded store keeps it, so that its data can always move to etcd.
 const MAX_STORED_BYTES: usize = 3 << 19;
 /// Leaves room for the list or the watch event around an object, and for its managed fields.
 const MAX_OBJECT_DEPTH: usize = MAX_DEPTH - 16;
+const TOO_LARGE: &str = "etcdserver: request is too large";
 const OUTCOME_UNKNOWN: u16 = 504;
 
 fn failure(error: CommitError) -> Status {
     match error {
         CommitError::Full => Status::new(507, "InsufficientStorage", error),
         CommitError::OutcomeUnknown(_) => Status::new(OUTCOME_UNKNOWN, "Timeout", error),
+        CommitError::Unavailable(why) if why == TOO_LARGE => Status::unclassified(why),
         CommitError::Conflict | CommitError::Unavailable(_) => Status::unavailable(error),
     }
 }
@@ -62,15 +64,15 @@ impl Collection {
         if object.nests_deeper_than(MAX_OBJECT_DEPTH) {
             return Err(Status::bad_request(format_args!("the object nests deeper than {MAX_OBJECT_DEPTH} levels")));
         }
-        let draft = stored.draft(object.clone());
-        if draft.size() <= MAX_STORED_BYTES {
+        let (encoding, draft) = (&self.cache().await?.encoding, stored.draft(object.clone()));
+        if encoding.fits(&draft, MAX_STORED_BYTES) {
             return Ok(draft);
         }
         // Bookkeeping must not be what makes an object too large.
         object.meta_mut().managed_fields().clear();
         Some(stored.draft(object))
-            .filter(|draft| draft.size() <= MAX_STORED_BYTES)
-            .ok_or_else(|| Status::unclassified("etcdserver: request is too large"))
+            .filter(|draft| encoding.fits(draft, MAX_STORED_BYTES))
+            .ok_or_else(|| Status::unclassified(TOO_LARGE))
     }
 
     /// Stores an object in place of `current`, or as a new one. `None` means that someone else wrote first.
@@ -85,10 +87,10 @@ impl Collection {
         if !call.dry_run {
             object.meta_mut().self_link().clear();
         }
-        let (cache, entry) = (self.cache().await?, self.encode(object).await?);
+        let (cache, mut entry) = (self.cache().await?, self.encode(object).await?);
         if let Some(current) = current.filter(|current| call.dry_run || current.size().abs_diff(entry.size()) < 64) {
             let unstored = entry.at_revision(current.revision)?;
-            if call.dry_run || unstored.same_bytes(current) {
+            if call.dry_run || (unstored.same_bytes(current) && cache.encoding.is_current(current)) {
                 return Ok(Some(Arc::new(unstored)));
             }
         }
@@ -96,12 +98,14 @@ impl Collection {
             let entry = entry.with_version(0, &stated_version)?;
             return Ok(cache.get(&entry.key)?.is_none().then(|| Arc::new(entry)));
         }
+        let write = self.write(call, &cache.prefix, &entry.key, current.map(|current| current.revision));
+        let value = Some(cache.encoding.write(&write.key, &mut entry)?);
         let draft = Arc::new(Draft { entry, stored: OnceLock::new() });
         let write = Write {
-            value: Some(draft.entry.stored_bytes()),
+            value,
             ttl: self.resource().expires.then_some(self.family.shared.event_ttl).filter(|ttl| !ttl.is_zero()),
             echo: Some(draft.clone()),
-            ..self.write(call, &cache.prefix, &draft.entry.key, current.map(|current| current.revision))
+            ..write
         };
         let Some(revision) = self.commit(call, write).await? else { return Ok(None) };
         draft.stored.get().cloned().map_or_else(|| draft.entry.at_revision(revision).map(Arc::new), Ok).map(Some)
@@ -139,7 +143,7 @@ impl Collection {
         };
         metrics::COMMITTED_BYTES.with([]).inc_by(write.value.as_ref().map_or(0, |value| value.len()) as f64);
         let (key, began) = (write.key.clone(), Instant::now());
-        let outcome = self.family.shared.store.commit(write).await;
+        let outcome = self.family.backend.store.commit(write).await;
         call.trail.step("Commit", began, &[("key", &key)]);
         let failed = !matches!(outcome, Ok(_) | Err(CommitError::Conflict));
         metrics::count_store_request(operation, &self.stored().resource, began, failed);
@@ -155,8 +159,16 @@ impl Collection {
 
     /// The latest state of an object as the cache holds it, and decoded in this version.
     pub(super) async fn current(&self, key: &str) -> Result<Option<(Arc<Entry>, Object)>, Status> {
+        self.current_as_of(key, Freshness::Latest).await
+    }
+
+    pub(super) async fn current_as_of(
+        &self,
+        key: &str,
+        freshness: Freshness,
+    ) -> Result<Option<(Arc<Entry>, Object)>, Status> {
         let cache = self.cache().await?;
-        self.catch_up(crate::Freshness::Latest).await?;
+        self.catch_up(freshness).await?;
         let Some(entry) = cache.get(key)? else { return Ok(None) };
         let object = self.present(entry.clone()).await?.object()?;
         Ok(Some((entry, object)))

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use std::sync::atomic::AtomicBool;
+
 use keelson_api::Object;
 use keelson_api::meta::v1::OwnerReference;
 use keelson_kinds::{Context, Ownership, Resource};
@@ -24,6 +26,8 @@ pub(super) struct Subject<'a> {
     pub call: &'a Call,
     pub resource: &'a Resource,
     pub now: Time,
+    /// Whether the store has been asked to change the object, so that the write must not be made again.
+    pub is_sent: AtomicBool,
     schema: Schema,
     owns: Ownership,
 }
@@ -32,13 +36,21 @@ impl<'a> Subject<'a> {
     /// A write of the resource's own kind.
     pub fn own(collection: &'a Collection, call: &'a Call) -> Self {
         let (resource, schema) = (collection.resource(), collection.version().schema.clone());
-        Self { collection, call, resource, now: crate::now(), schema, owns: resource.target(&call.subresource).owns }
+        Self {
+            collection,
+            call,
+            resource,
+            now: crate::now(),
+            is_sent: false.into(),
+            schema,
+            owns: resource.target(&call.subresource).owns,
+        }
     }
 
     /// A write of another, built-in kind: a Scale or the body of an action.
     pub fn foreign(collection: &'a Collection, call: &'a Call, resource: &'a Resource) -> Self {
         let schema = resource.ty.map_or(Schema::deduced(), Schema::builtin);
-        Self { collection, call, resource, now: crate::now(), schema, owns: resource.owns }
+        Self { collection, call, resource, now: crate::now(), is_sent: false.into(), schema, owns: resource.owns }
     }
 
     pub fn context(&self) -> Context<'_> {

@@ -1,6 +1,7 @@
 //! Update, whether by a whole object or a patch. A write that loses a race starts again from the winner's object.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use keelson_api::Object;
 use keelson_kinds::SubresourceKind;
@@ -10,7 +11,7 @@ use super::commit::settle;
 use super::subject::Subject;
 use super::{MODIFIED, Patch, Written};
 use crate::list::checked_key;
-use crate::{Answer, Call, Collection, Entry};
+use crate::{Answer, Call, Collection, Entry, Freshness};
 
 /// How an update arrives at the new object.
 pub enum Edit<'a> {
@@ -45,38 +46,58 @@ impl Subject<'_> {
 impl Collection {
     /// Updates an object or a subresource of it, and creates the object if the kind or the edit allows that.
     pub async fn update(&self, call: &Call, mut edit: Edit<'_>) -> Result<Written, Status> {
-        let (resource, key) = (self.resource(), checked_key(&call.namespace, &call.name)?);
-        let scale = match resource.subresource(&call.subresource).map(|subresource| &subresource.kind) {
-            Some(SubresourceKind::Scale(paths)) => Some(paths),
-            _ => None,
-        };
+        let key = checked_key(&call.namespace, &call.name)?;
         let own = Subject::own(self, call);
         if let Edit::Replace(object) = &mut edit {
             own.identify(object)?;
             own.drop_repeated_owners(object, "");
         }
-        loop {
-            let current = self.current(&key).await?;
-            if let Edit::Replace(object) = &edit {
-                self.check_uid(call, &key, object, current.as_ref().map(|(_, old)| old))?;
-            }
-            let written = match (current, scale) {
-                (Some((entry, old)), Some(paths)) => Box::pin(self.scale(&own, paths, &edit, &entry, &old)).await?,
-                (Some((entry, old)), None) => {
-                    let object = own.edited(&edit, Some(&old)).await?;
-                    self.replace(&own, object, &entry, &old, None).await?.map(Answer::Entry)
+        // Asking etcd whether the cache is current costs as much as the write, whose compare-and-swap tells it anyway.
+        if self.family.backend.store.is_shared()
+            && !call.dry_run
+            && let Ok(Some(cached)) = self.current_as_of(&key, Freshness::AtLeast(0)).await
+        {
+            let revision = cached.0.revision;
+            if let Some(outcome) = Box::pin(self.attempt(&own, &edit, &key, Some(cached))).await.transpose() {
+                if own.is_sent.load(Ordering::Relaxed) {
+                    return outcome;
                 }
-                (None, _) => match Box::pin(self.create_instead(&own, &edit)).await? {
-                    Some(entry) => {
-                        return Ok(Written { answer: Answer::Entry(self.present(entry).await?), created: true });
-                    }
-                    None => None,
-                },
-            };
-            if let Some(answer) = written {
-                return Ok(Written { answer, created: false });
+                self.catch_up(Freshness::Latest).await?;
+                if self.cache().await?.get(&key)?.is_some_and(|latest| latest.revision == revision) {
+                    return outcome;
+                }
             }
         }
+        loop {
+            if let Some(written) = self.attempt(&own, &edit, &key, self.current(&key).await?).await? {
+                return Ok(written);
+            }
+        }
+    }
+
+    /// `None` means that someone else wrote first.
+    async fn attempt(
+        &self,
+        own: &Subject<'_>,
+        edit: &Edit<'_>,
+        key: &str,
+        current: Option<(Arc<Entry>, Object)>,
+    ) -> Result<Option<Written>, Status> {
+        if let Edit::Replace(object) = edit {
+            self.check_uid(own.call, key, object, current.as_ref().map(|(_, old)| old))?;
+        }
+        let Some((entry, old)) = current else {
+            let Some(entry) = Box::pin(self.create_instead(own, edit)).await? else { return Ok(None) };
+            return Ok(Some(Written { answer: Answer::Entry(self.present(entry).await?), created: true }));
+        };
+        let answer = match self.resource().subresource(&own.call.subresource).map(|subresource| &subresource.kind) {
+            Some(SubresourceKind::Scale(paths)) => Box::pin(self.scale(own, paths, edit, &entry, &old)).await?,
+            _ => {
+                let object = own.edited(edit, Some(&old)).await?;
+                self.replace(own, object, &entry, &old, None).await?.map(Answer::Entry)
+            }
+        };
+        Ok(answer.map(|answer| Written { answer, created: false }))
     }
 
     /// Changes an object on the server's own authority: with no managed fields, admission or validation.
@@ -147,15 +168,18 @@ impl Collection {
             let (subject, new_shown, old_shown) = shown.unwrap_or((own, &object, old));
             subject.admit(new_shown, Some(old_shown)).await?;
             if self.completes_deletion(&object, old) {
+                own.is_sent.store(true, Ordering::Relaxed);
                 let Some(_) = self.remove(own.call, current).await? else { return Ok(None) };
                 return Ok(Some(Arc::new(self.encode(object).await?.at_revision(current.revision)?)));
             }
-            // An object of an older stored version is written even so, which is how it is migrated.
-            if keelson_merge::equal_but_for_times(&object, old) && self.in_stored_version().is_in_this_version(current)
-            {
+            // An object stored in an older version, or under an older key, is written even so, which is how it is migrated.
+            if keelson_merge::equal_but_for_times(&object, old) && self.cache().await?.encoding.is_current(current) {
                 return Ok(Some(current.clone()));
             }
-            self.put(own.call, object, Some(current)).await
+            let stored = self.put(own.call, object, Some(current)).await;
+            let was_the_same = matches!(&stored, Ok(Some(entry)) if entry.revision == current.revision);
+            own.is_sent.store(!was_the_same, Ordering::Relaxed);
+            stored
         }
         .await;
         settle(claim, own.call, &outcome).await;

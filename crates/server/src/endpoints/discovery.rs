@@ -82,7 +82,7 @@ impl Documents {
             .unwrap_or_else(|| {
                 let served = catalog.collections().iter().map(|collection| Served {
                     resource: collection.resource().clone(),
-                    stored_as: collection.in_stored_version().resource().api_version.clone(),
+                    stored_as: collection.stored_api_version().clone(),
                     priorities: priorities(collection.resource()).unwrap_or((i32::MAX, 0)),
                 });
                 let groups = discovery::groups(served, remotes.iter().map(remote_version));

@@ -10,6 +10,8 @@ use crate::request::Query;
 /// The store's check has kube-apiserver's name whichever store it is, since probes exclude it by that name.
 const CHECKS: &[&str] = &["ping", "etcd"];
 const READINESS_CHECKS: &[&str] = &["ping", "etcd", "etcd-readiness", "shutdown"];
+/// A restart does not bring a plugin back, so this is no part of `/livez`.
+const KMS_CHECK: &str = "kms-providers";
 
 static LATEST: Family<Gauge, 2> = Family::new("kubernetes_healthcheck", ["name", "type"], "1 if a check last passed.");
 static RUNS: Family<Counter, 3> =
@@ -17,7 +19,9 @@ static RUNS: Family<Counter, 3> =
 
 async fn run(state: &State, probe: &str, check: &str) -> Result<(), String> {
     let outcome = match check {
-        "etcd" | "etcd-readiness" => state.registry.store().health().await.map_err(|error| error.to_string()),
+        "etcd" => state.registry.store().health().await.map_err(|error| error.to_string()),
+        "etcd-readiness" => state.registry.storage().readiness().await.map_err(|error| error.to_string()),
+        KMS_CHECK => state.registry.storage().kms_health().unwrap_or(Ok(())),
         "shutdown" if state.shutdown.is_unready() => Err("process is shutting down".into()),
         _ => Ok(()),
     };
@@ -27,7 +31,8 @@ async fn run(state: &State, probe: &str, check: &str) -> Result<(), String> {
 }
 
 pub(super) async fn probe(state: &State, probe: &str, only: &[&str], query: &Query) -> Response {
-    let checks = if probe == "readyz" { READINESS_CHECKS } else { CHECKS };
+    let mut checks = if probe == "readyz" { READINESS_CHECKS } else { CHECKS }.to_vec();
+    checks.extend(state.registry.storage().kms_health().filter(|_| probe != "livez").map(|_| KMS_CHECK));
     match only {
         [] => {}
         [check] if checks.contains(check) => {
@@ -38,7 +43,7 @@ pub(super) async fn probe(state: &State, probe: &str, only: &[&str], query: &Que
     }
     let excluded: Vec<_> = query.all("exclude").map(|name| name.trim()).collect();
     let (mut report, mut passed) = (String::new(), true);
-    for check in checks {
+    for check in &checks {
         // Anyone may ask, so the reason goes to the log alone.
         report += &if excluded.contains(check) {
             format!("[+]{check} excluded: ok\n")
