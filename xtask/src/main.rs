@@ -1,5 +1,6 @@
 //! Development tasks that need more than cargo. Run them as `cargo xtask TASK`.
 
+mod dist;
 mod generate;
 mod record;
 mod tools;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
+  dist            build the release archive; --profile NAME picks another cargo profile
   generate        write the schema tables and views from the Kubernetes API modules (needs Go)
   record [NAME]   record kube-apiserver's answers to the scenarios whose file names contain NAME
   interop         install the pinned tools, check that the tables and the recordings are current,
@@ -20,6 +22,8 @@ usage: cargo xtask TASK
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["dist"] => dist::write("release"),
+        ["dist", "--profile", profile] => dist::write(profile),
         ["generate"] => generate::write(),
         ["record"] => record::write(""),
         ["record", name] => record::write(name),
@@ -31,9 +35,15 @@ fn main() -> Result<()> {
 fn interop() -> Result<()> {
     generate::check()?;
     record::check()?;
-    let mut tests = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]).current_dir(root());
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]);
     run(tests.env("KEELSON_TEST_TOOLS", tools::kubernetes()?))
+}
+
+fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(root());
+    cargo
 }
 
 /// The root of the repository.

@@ -4,6 +4,7 @@ mod admission;
 mod audit;
 mod client;
 mod command_line;
+mod commands;
 mod durability;
 mod fairness;
 mod housekeeping;

@@ -1,6 +1,7 @@
 //! Real clients against the `keelson` binary. `cargo xtask interop` installs them and runs this.
 
 mod control_plane;
+mod envtest;
 mod helm;
 mod kubectl;
 mod prometheus;
