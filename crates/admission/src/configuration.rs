@@ -100,6 +100,10 @@ impl Section {
 fn entries(options: &Options) -> Result<Vec<Section>, Status> {
     let Some(file) = &options.config_file else { return Ok(Vec::new()) };
     let root = Section::read(file)?;
+    // It may be all that a failed write has left of the restrictions.
+    if root.value.is_null() {
+        return Err(root.fault("is empty; write an AdmissionConfiguration, or remove the flag"));
+    }
     let types =
         ["apiserver.config.k8s.io/v1", "apiserver.k8s.io/v1alpha1"].map(|version| (version, "AdmissionConfiguration"));
     root.document(&types, &["plugins"])?;

@@ -26,10 +26,15 @@ pub fn load<T>(path: &Path, interpret: impl FnOnce(Field<'_>) -> Result<T, Strin
 
 /// The same for text that is already read.
 pub fn parse<T>(text: &[u8], interpret: impl FnOnce(Field<'_>) -> Result<T, String>) -> Result<T, String> {
-    let without_quotes = |error: String| error.split(['`', '\'', '"']).next().unwrap_or_default().trim().to_owned();
+    let without_quotes = |error: String| {
+        error.split(['`', '\'', '"']).next().unwrap_or_default().trim_end_matches([' ', ':']).to_owned()
+    };
     let parsed = yaml::parse(text).map_err(|error| without_quotes(error.to_string()))?;
     match parsed.repeated.first() {
         Some(key) => Err(key.to_string()),
+        None if parsed.document.as_str().is_some() => {
+            Err("the document must be a mapping; put a plain space after each key's colon".into())
+        }
         None => interpret(Field::root(&parsed.document)),
     }
 }

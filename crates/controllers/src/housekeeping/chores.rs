@@ -130,8 +130,8 @@ impl Chores {
 
             let again_after =
                 outcome.unwrap_or_else(|_| Err(Status::internal("it panicked"))).unwrap_or_else(|status| {
-                    // Losing a race with another writer is routine.
-                    if status.code != 409 {
+                    // Losing a race with another writer is routine, unless it goes on.
+                    if status.code != 409 || retry == LAST_RETRY {
                         tracing::warn!("cannot {chore}: {status}");
                     }
                     let longer = LAST_RETRY.min(retry * 2);

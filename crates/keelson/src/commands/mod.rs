@@ -9,13 +9,16 @@ use std::path::Path;
 use crate::flags::Flags;
 use crate::{Result, print, stand_in};
 
+/// Takes the words after the command's name.
+type Run = fn(&[OsString]) -> Result<()>;
+
 struct Command {
     name: &'static str,
     /// What follows the name, for the help. Completion offers the `--flags` in it.
     arguments: &'static str,
     summary: &'static str,
-    /// Takes the words after the name. `None` for a command of the server, whose flags are in the flag table.
-    run: Option<fn(&[OsString]) -> Result<()>>,
+    /// `None` for a command of the server, whose flags are in the flag table.
+    run: Option<Run>,
 }
 
 const COMMANDS: &[Command] = &[

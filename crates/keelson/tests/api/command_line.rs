@@ -59,6 +59,21 @@ async fn a_second_server_is_told_what_is_in_use() -> Result<()> {
 }
 
 #[test]
+fn a_configuration_that_is_empty_or_no_mapping_stops_the_start() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let file = folder.path().join("file.yaml");
+    for (flag, text, complaint) in [
+        ("--admission-control-config-file", "# nothing\n", "is empty"),
+        ("--authentication-config", "apiVersion:\u{a0}v1\n", "put a plain space after"),
+    ] {
+        fs::write(&file, text)?;
+        let message = refusal(up(folder.path(), 0).arg(flag).arg(&file))?;
+        assert!(message.contains(complaint), "{message}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_bad_flag_is_named() -> Result<()> {
     let folder = tempfile::tempdir()?;
     assert!(refusal(up(folder.path(), free_port()?).arg("--no-such-flag"))?.contains("--no-such-flag"));
