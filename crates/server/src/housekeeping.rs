@@ -6,12 +6,12 @@ use keelson_controllers::RootAuthority;
 use keelson_net::{Reloader, pem};
 
 use crate::StartError;
-use crate::config::{Housekeeping, Serving, Storage};
+use crate::config::{Housekeeping, Serving};
 
 pub(crate) fn root_authority(
     options: &Housekeeping,
     serving: &Serving,
-    storage: &Storage,
+    has_peers: bool,
     reloader: &Reloader,
 ) -> Result<RootAuthority, StartError> {
     let (file, read): (_, fn(&Path) -> _) = match options.root_ca_file.clone() {
@@ -19,8 +19,7 @@ pub(crate) fn root_authority(
         None => (serving.identity.certificate.clone(), issuers),
     };
     let bundle = reloader.follow(vec![file.clone()], move |_| read(&file).map_err(|why| why.to_string()));
-    let is_alone = matches!(storage, Storage::Folder(_) | Storage::UnsyncedFolder(_) | Storage::Memory);
-    Ok(RootAuthority { bundle: bundle.map_err(StartError::new)?, has_peers: !is_alone })
+    Ok(RootAuthority { bundle: bundle.map_err(StartError::new)?, has_peers })
 }
 
 /// The certificates that follow the first in a file. If it is alone it will do, since Go trusts a leaf in a bundle.

@@ -152,10 +152,11 @@ impl Server {
             shutdown: Shutdown::new(extras.shutdown),
         };
         if let Some(options) = &extras.housekeeping {
+            let has_peers = extras.etcd.is_some();
             controllers.keep_house(crate::housekeeping::root_authority(
                 options,
                 &config.serving,
-                &config.storage,
+                has_peers,
                 &reloader,
             )?);
         }

@@ -45,7 +45,7 @@ pub(super) async fn collect(house: &House, address: &Address) -> Result<(), Stat
 
 /// Whether an owner must stay for a dependent. Of objects that wait for each other, one has to go first.
 async fn is_blocked(house: &House, owner: &Address, uid: &str) -> Result<bool, Status> {
-    let _complete = house.survey.complete(house).await?;
+    let _complete = house.survey.complete(house, &owner.namespace).await?;
     let graph = &house.board.notes().graph;
     Ok(graph.dependents(uid, &owner.namespace).any(|(_, blocks)| blocks) && !graph.waits_for_itself(owner))
 }
@@ -55,7 +55,7 @@ async fn orphan_dependents(house: &House, uid: &Text, namespace: &str) -> Result
     let owner = &HashSet::from([uid.clone()]);
     loop {
         let dependents: Vec<_> = {
-            let _complete = house.survey.complete(house).await?;
+            let _complete = house.survey.complete(house, namespace).await?;
             house.board.notes().graph.dependents(uid, namespace).map(|(address, _)| address.clone()).collect()
         };
         if dependents.is_empty() {
@@ -102,7 +102,7 @@ async fn judge(house: &House, collection: &Collection, object: &Object, ties: &T
         return disown(collection, object, &lost).await;
     }
     let passes_the_wait_on = is_awaited && {
-        let _complete = house.survey.complete(house).await?;
+        let _current = house.survey.refresh(house).await?;
         house.board.notes().graph.dependents(&ties.uid, object.namespace()).next().is_some()
     };
     let propagation = match Wish::of(object) {

@@ -42,11 +42,12 @@ pub(super) async fn empty(house: &House, name: &Text) -> Outcome {
 }
 
 async fn contents(house: &House, namespace: &str) -> Result<Contents, Status> {
-    drop(house.survey.complete(house).await?);
+    drop(house.survey.complete(house, namespace).await?);
     let (filter, mut contents) = (Filter::namespace(namespace), Vec::new());
-    let options = ListOptions { freshness: Freshness::AtLeast(0), ..ListOptions::default() };
     for collection in house.survey.resources().values().filter(|one| one.resource().namespaced) {
-        let entries = collection.list(&filter, &options).await?.entries;
+        // All but Events have just been brought up to date.
+        let freshness = if collection.resource().expires { Freshness::Latest } else { Freshness::AtLeast(0) };
+        let entries = collection.list(&filter, &ListOptions { freshness, ..ListOptions::default() }).await?.entries;
         contents.extend((!entries.is_empty()).then(|| (collection.clone(), entries)));
     }
     Ok(contents)

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use keelson_api::apiextensions::v1::CustomResourceDefinition;
 use keelson_custom::{Outline, status};
+use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_object::{Status, Text};
 use keelson_registry::{Catalog, Collection, Entry, Filter, ListOptions};
 use parking_lot::RwLock;
@@ -77,15 +79,28 @@ impl Survey {
         Ok(progress)
     }
 
-    /// As [`Self::refresh`], and makes sure that the board has seen every write that was acknowledged before the call.
-    pub async fn complete(&self, house: &House) -> Result<MutexGuard<'_, Progress>, Status> {
-        // One feed serves all caches, so this read brings them all up to date.
+    /// As [`Self::refresh`], and makes sure that the board has seen every object in a namespace, or in all if that
+    /// is empty, that was stored before the call.
+    pub async fn complete(&self, house: &House, namespace: &str) -> Result<MutexGuard<'_, Progress>, Status> {
         let definitions = house.registry.collection("apiextensions.k8s.io/v1", "customresourcedefinitions")?;
         let listing = definitions.list(&Filter::default(), &ListOptions::default()).await?;
+        drop(self.refresh(house).await?);
+        // Resources may lie in different stores. A list also fails on an object that cannot be read, which no lookout sees.
+        let (resources, nothing) =
+            (self.resources(), &FieldSelector::parse("metadata.name=").map_err(Status::internal)?);
+        let concerned = resources.values().map(|one| async move {
+            if one.resource().expires || !(namespace.is_empty() || one.resource().namespaced) {
+                return Ok(());
+            }
+            let filter = Filter::new(one, namespace, LabelSelector::default(), nothing)?;
+            one.list(&filter, &ListOptions::default()).await.map(drop)
+        });
+        try_join_all(concerned.collect::<Vec<_>>()).await?;
         let progress = self.refresh(house).await?;
         // Another server may already serve, and store objects for, a definition that this one has yet to take up.
-        let resources = self.resources();
-        match listing.entries.iter().find(|entry| !resources.contains_key(entry.name()) && is_served(entry)) {
+        let now = self.resources();
+        let is_covered = |name: &str| resources.contains_key(name) && now.contains_key(name);
+        match listing.entries.iter().find(|entry| !is_covered(entry.name()) && is_served(entry)) {
             Some(late) => Err(Status::conflict(definitions.resource().name(), late.name(), "it is not served yet")),
             None => Ok(progress),
         }
