@@ -144,7 +144,7 @@ async fn stages(
 
     authorize(&state, &info.attributes(&user), trail).await?;
 
-    let request = Request { head, info, user, exchange: exchange.clone(), timeout, client: peer.address().ip() };
+    let request = Request { head, info, user, exchange: exchange.clone(), timeout };
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
         return Box::pin(proxy::forward(&remote, request, body, &state)).await;
     }

@@ -179,6 +179,7 @@ impl Server {
                 state.shutdown.drain(&[Load::Read, Load::Write], state.timeouts.request).await;
             }
             state.registry.end_watches();
+            state.backends.end_logs();
         };
         let shared = state.clone();
         listener

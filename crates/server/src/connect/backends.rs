@@ -1,6 +1,7 @@
 //! The clients for kubelets and workloads.
 
 use keelson_net::{Client, ClientOptions, Live, Reloader, Trust, TrustStore};
+use tokio::sync::watch;
 
 use crate::config::{Kubelets, Outbound};
 use crate::streams::Pace;
@@ -18,6 +19,7 @@ pub(crate) struct Backends {
     /// For a node that states none.
     pub(super) kubelet_port: u16,
     pub(super) pace: Pace,
+    pub(super) stopping: watch::Sender<bool>,
 }
 
 impl Backends {
@@ -44,6 +46,12 @@ impl Backends {
             address_types: outbound.kubelet_address_types.clone(),
             kubelet_port: kubelets.default_port.unwrap_or(KUBELET_PORT),
             pace: Pace(kubelets.max_bytes_per_second),
+            stopping: watch::Sender::new(false),
         })
+    }
+
+    /// Breaks off the logs that are being followed, which would otherwise hold up a server that stops.
+    pub fn end_logs(&self) {
+        self.stopping.send_replace(true);
     }
 }

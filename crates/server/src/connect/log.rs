@@ -1,6 +1,8 @@
 //! A container's log, streamed from its kubelet.
 
 use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http_body_util::BodyExt;
 use keelson_api::Gate;
 use keelson_object::time::Time;
 use keelson_object::{FieldError, FieldErrorKind, Qualified, Status};
@@ -35,6 +37,17 @@ pub(super) async fn serve(visit: Visit<'_>) -> Result<Response, Status> {
         .await
         .map_err(|why| Status::unclassified(format_args!("Get \"{url}\": {why}")))?;
     match answer.status().as_u16() {
+        200..=206 if query.flag("follow") == Some(true) => {
+            let lines = answer.into_body().into_data_stream().map_err(Status::unavailable);
+            let mut stopping = visit.state.backends.stopping.subscribe();
+            let has_stopped = stopping.clone();
+            let lines = lines.take_until(async move { drop(stopping.wait_for(|stopping| *stopping).await) });
+            // A clean end would say that the container has ended.
+            let cut = stream::once(async move {
+                has_stopped.borrow().then(|| Err(Status::unavailable("the server is stopping")))
+            });
+            Ok(reply::respond(200, "text/plain", Body::Stream(lines.chain(cut.filter_map(std::future::ready)).boxed())))
+        }
         200..=206 => Ok(reply::respond(200, "text/plain", relay::streamed(answer.into_body()))),
         300..=399 => Err(Status::unclassified(format_args!("Get \"{url}\": redirects forbidden"))),
         code => Err(refusal(code, &relay::text_of(answer.into_body()).await, name)),

@@ -48,7 +48,7 @@ pub(super) fn request(visit: &Visit<'_>, target: &Target, path: &str) -> Result<
     if let Some(host) = head.uri.authority().and_then(|host| host.as_str().try_into().ok()) {
         headers.insert(HOST, host);
     }
-    let client = visit.request.client.to_string();
+    let client = visit.request.exchange.peer().address().ip().to_string();
     let hops: Vec<_> = streams::listed(headers, FORWARDED_FOR).chain([client.as_str()]).collect();
     let hops = hops.join(", ").try_into().map_err(Status::bad_request)?;
     headers.insert(FORWARDED_FOR, hops);

@@ -25,8 +25,6 @@ pub(crate) struct Request {
     pub exchange: Arc<Exchange>,
     /// How long it may take, unless it is a watch.
     pub timeout: Duration,
-    /// Where its connection comes from.
-    pub client: std::net::IpAddr,
 }
 
 /// The first value of a header; empty if there is none or it is not text.
