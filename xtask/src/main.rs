@@ -37,6 +37,7 @@ fn interop() -> Result<()> {
     record::check()?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]);
+    tests.env("KEELSON_TEST_NODE", tools::node()?);
     run(tests.env("KEELSON_TEST_TOOLS", tools::kubernetes()?))
 }
 

@@ -39,6 +39,20 @@ pub fn kubernetes() -> Result<PathBuf> {
     })
 }
 
+/// The folder with a stand-in for a node, and Konnectivity's `server` and `agent`. Unoptimised, they build sooner.
+pub fn node() -> Result<PathBuf> {
+    let module = root().join("xtask/node");
+    let build = |folder: &PathBuf| {
+        let mut go = Command::new("go");
+        run(go
+            .args(["build", "-gcflags=all=-N -l", "-o"])
+            .arg(folder.join("bin/"))
+            .args([".", "tool"])
+            .current_dir(&module))
+    };
+    install("node", &[fs::read(module.join("go.mod"))?, fs::read(module.join("main.go"))?].concat(), build)
+}
+
 /// etcd, built from its Go module: conda-forge's is too old for kube-apiserver.
 pub fn etcd() -> Result<PathBuf> {
     let module = root().join("xtask/etcd");

@@ -156,3 +156,24 @@ async fn both_protocols_are_served_to_clients_that_hold_their_certificates_key()
     stop.send(()).unwrap();
     server.await.unwrap();
 }
+
+#[tokio::test]
+async fn a_client_that_is_sent_away_gets_its_answer_and_connects_anew() {
+    let made = make("server", None, |_| ());
+    let pem = file(&(made.pem() + &made.key().serialize_pem()));
+    let tls = ServerTls::new(Identity::load(pem.path(), pem.path()).unwrap(), &[], &TlsOptions::default()).unwrap();
+    let listener = Listener::bind(ListenOptions::new(([127, 0, 0, 1], 0).into())).unwrap();
+    let url = format!("https://{}/", listener.address());
+    let handler = |_, peer: Arc<Peer>| async move {
+        peer.send_away();
+        http::Response::new(Full::<Bytes>::from(peer.address().to_string()))
+    };
+    tokio::spawn(listener.serve(tls.into(), handler, std::future::pending(), Duration::ZERO));
+
+    let client = Client::new(ClientOptions { trust: Trust::Anyone, http2: true, ..ClientOptions::default() }).unwrap();
+    let get = async || client.fetch(http::Request::get(&url).body(Bytes::new()).unwrap(), 100).await;
+    let first = get().await.unwrap();
+    assert_eq!(first.version(), http::Version::HTTP_2);
+    let another = async { while !get().await.is_ok_and(|next| next.body() != first.body()) {} };
+    tokio::time::timeout(Duration::from_mins(1), another).await.unwrap();
+}

@@ -2,8 +2,10 @@
 
 mod mask;
 mod mock;
+mod pki;
 pub mod scenario;
 mod server;
 
 pub use mock::{Mock, Received};
+pub use pki::Pki;
 pub use server::{Process, Reply, Server, free_port, until};

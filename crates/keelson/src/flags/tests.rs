@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use keelson_api::{Gate, Profile, Support};
 use keelson_server::Config;
 use keelson_server::config::Storage;
 
@@ -115,5 +116,29 @@ fn the_flags_page_is_fresh() {
         std::fs::write(path, fresh).unwrap();
     } else {
         assert!(page == fresh, "docs/flags.md is stale: {MARK}");
+    }
+}
+
+#[test]
+fn the_gates_page_is_fresh() {
+    const MARK: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p keelson gates_page -->\n";
+    let (path, profile) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/gates.md"), Profile::default());
+    let page = std::fs::read_to_string(path).unwrap();
+    let mut fresh = page.split_once(MARK).unwrap().0.to_owned() + MARK;
+    for (support, title, meaning) in [
+        (Some(Support::Built), "Implemented", "keelson behaves as kube-apiserver does."),
+        (Some(Support::Refused), "Refused", "The server does not start."),
+        (Some(Support::Inert), "Without effect", "The gate is another component's, or tunes what keelson lacks."),
+        (None, "Locked", "The server does not start, and neither would kube-apiserver."),
+    ] {
+        fresh += &format!("\n### {title}\n\n{meaning}\n\n| Gate | Stage | Default |\n|---|---|---|\n");
+        for gate in Gate::all().filter(|gate| (!profile.locks(*gate)).then(|| gate.support()) == support) {
+            fresh += &format!("| `{}` | {:?} | {} |\n", gate.name(), gate.stage(), profile.has(gate));
+        }
+    }
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, fresh).unwrap();
+    } else {
+        assert!(page == fresh, "docs/gates.md is stale: {MARK}");
     }
 }

@@ -8,9 +8,11 @@ mod commands;
 mod durability;
 mod fairness;
 mod housekeeping;
+mod kubelets;
 mod requests;
 mod routes;
 mod scenarios;
+mod serving;
 mod telemetry;
 mod webhooks;
 

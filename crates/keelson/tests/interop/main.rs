@@ -4,6 +4,7 @@ mod control_plane;
 mod envtest;
 mod helm;
 mod kubectl;
+mod node;
 mod prometheus;
 
 use std::path::Path;
