@@ -49,7 +49,7 @@ pub struct RemoteResources {
 pub struct Served {
     /// The resource.
     pub resource: Resource,
-    /// The `apiVersion` that its objects are stored in.
+    /// The `apiVersion` that its objects are stored in; empty for a custom resource that does not serve that version.
     pub stored_as: Text,
     /// See [`GroupVersion::priorities`].
     pub priorities: (i32, i32),
@@ -175,6 +175,7 @@ impl Served {
         let hash = resource
             .storage_folder
             .as_ref()
+            .filter(|_| !self.stored_as.is_empty())
             .map(|_| base64::encode(&Sha256::digest(format!("{group}/{version}/{}", resource.kind))[..8]));
         let main = value!({
             "name": (&resource.plural), "singularName": (&resource.singular), "namespaced": (resource.namespaced),

@@ -128,6 +128,15 @@ pub fn object(
                 stated.unhandled(format_args!("Object 'apiVersion' is missing in '{}'", String::from_utf8_lossy(body)))
             );
         }
+        // An object of this kind in another version is read as that before it is refused.
+        if stated.api_version != resource.api_version
+            && resource.ty.is_some()
+            && stated.mismatch().is_none()
+            && let Some(ty) = find_kind(stated.api_version, stated.kind)
+        {
+            let unknown = Object::conform(ty, &parsed.document).map_err(|error| stated.unhandled(error))?.1;
+            judge(call, &parsed.flaws(&unknown, None)).map_err(|error| stated.unhandled(error))?;
+        }
         stated.check()?;
         let (mut object, unknown) =
             resource.behaviour.conform(&parsed.document).map_err(|error| stated.unhandled(error))?;

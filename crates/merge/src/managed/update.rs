@@ -58,7 +58,7 @@ impl FieldManager<'_> {
     ) -> Result<(), Status> {
         let others = self.reconcile(ledger, live)?;
         let mut effects = self.effects(live, &others, new)?;
-        if effects.own.written.has_keyless_item() {
+        if effects.has_keyless_item {
             // Nobody could own such an item, so the object stops being tracked.
             ledger.entries.clear();
             return Ok(());

@@ -18,6 +18,8 @@ pub(super) struct Versioned {
 
 /// What a write did, in the version of the request and in each other one that has entries.
 pub(super) struct Effects {
+    /// Whether an item without its key is written, even where the endpoint ignores it.
+    pub has_keyless_item: bool,
     pub own: Changes,
     others: Vec<(Text, Changes)>,
 }
@@ -77,16 +79,17 @@ impl FieldManager<'_> {
 
     /// Compares `new` with `live`, and with `live` in each of the `others` versions.
     pub(super) fn effects(&self, live: &Value, others: &[Versioned], new: &Value) -> Result<Effects, Status> {
-        let changes = |old, new: &Value, schema: &Schema| {
-            let mut changes = diff(old, new, schema.shape());
+        let narrowed = |mut changes: Changes| {
             self.scope.narrow(&mut changes.written);
             self.scope.narrow(&mut changes.removed);
             changes
         };
-        let mut effects = Effects { own: changes(live, new, self.schema), others: Vec::new() };
+        let own = diff(live, new, self.schema.shape());
+        let mut effects =
+            Effects { has_keyless_item: own.written.has_keyless_item(), own: narrowed(own), others: Vec::new() };
         for old in others {
             let new = self.in_version(&self.versioned(new), &old.api_version)?;
-            let changes = new.map(|new| changes(&old.value, &new.value, &old.schema)).unwrap_or_default();
+            let changes = new.map(|new| narrowed(diff(&old.value, &new.value, old.schema.shape()))).unwrap_or_default();
             effects.others.push((old.api_version.clone(), changes));
         }
         Ok(effects)

@@ -142,12 +142,12 @@ impl Collection {
         resource.rules.prepare(&mut body, None, &subject.context());
         resource.rules.validate(&body, None, &subject.context(), &mut report);
         if !report.errors().is_empty() {
-            let mut kind = resource.kind_name();
+            let (mut kind, mut name) = (resource.kind_name(), body.name());
             // kube-apiserver names only the group of an invalid access review.
             if kind.name.ends_with("AccessReview") {
-                kind.name = "";
+                (kind.name, name) = ("", "");
             }
-            return Err(Status::invalid(kind, body.name(), report.errors()));
+            return Err(Status::invalid(kind, name, report.errors()));
         }
         subject.admit(&body, None).await?;
         action.run(self, call, body).await

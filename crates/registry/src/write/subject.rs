@@ -63,6 +63,10 @@ impl<'a> Subject<'a> {
         let versions = &self.collection.family.versions;
         let convert = |document: &Value, from: &str, to: &str| {
             let (Some(from), Some(to)) = (versions.named(from), versions.named(to)) else { return Ok(None) };
+            // As in kube-apiserver, a write through one group of Events drops the managers of the other.
+            if from.resource.group != to.resource.group {
+                return Ok(None);
+            }
             Ok(Some((self.convert_for_managers(document, from, to)?.into_value(), to.schema.clone())))
         };
         let scope = match self.owns {

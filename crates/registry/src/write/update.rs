@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 
 use keelson_api::Object;
 use keelson_kinds::SubresourceKind;
-use keelson_object::{FieldError, Status};
+use keelson_object::view::{Node, View};
+use keelson_object::{FieldError, Map, Status, value};
 
 use super::commit::settle;
 use super::subject::Subject;
@@ -40,6 +41,17 @@ impl Subject<'_> {
         }
         self.mutate(&mut object, old).await?;
         Ok(object)
+    }
+}
+
+/// An empty list is stored as none, so stating one again must not count as a change by its manager.
+fn keep_times_unless_changed(object: &mut Object, old: &Object) {
+    let is_same = |key: &str| key == "metadata" || Node::of(object.at(key)).same(Node::of(old.at(key)));
+    let metadata = |object: &Object| value!({"metadata": (object.at("metadata"))});
+    if [&*object, old].iter().filter_map(|object| object.as_map()).flat_map(Map::keys).all(|key| is_same(key))
+        && keelson_merge::equal_but_for_times(&metadata(object), &metadata(old))
+    {
+        object.copy_member("metadata", old);
     }
 }
 
@@ -171,6 +183,9 @@ impl Collection {
                 own.is_sent.store(true, Ordering::Relaxed);
                 let Some(_) = self.remove(own.call, current).await? else { return Ok(None) };
                 return Ok(Some(Arc::new(self.encode(object).await?.at_revision(current.revision)?)));
+            }
+            if self.resource().ty.is_some() {
+                keep_times_unless_changed(&mut object, old);
             }
             // An object stored in an older version, or under an older key, is written even so, which is how it is migrated.
             if keelson_merge::equal_but_for_times(&object, old) && self.cache().await?.encoding.is_current(current) {

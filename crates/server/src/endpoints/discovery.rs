@@ -8,10 +8,10 @@ use http::HeaderValue;
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
 use keelson_api::Object;
 use keelson_controllers::{Remote, Remotes, priorities};
-use keelson_object::{Status, Value, json, value};
+use keelson_object::{Status, Text, Value, json, value};
 use keelson_openapi::discovery::{self, Group, GroupVersion, RemoteResources, Served};
 use keelson_registry::decode::Format;
-use keelson_registry::{Catalog, Registry};
+use keelson_registry::{Catalog, Collection, Registry};
 
 use super::openapi::Specs;
 use crate::reply::{self, JSON, Offer, Response, Style};
@@ -82,7 +82,7 @@ impl Documents {
             .unwrap_or_else(|| {
                 let served = catalog.collections().iter().map(|collection| Served {
                     resource: collection.resource().clone(),
-                    stored_as: collection.stored_api_version().clone(),
+                    stored_as: stored_as(collection),
                     priorities: priorities(collection.resource()).unwrap_or((i32::MAX, 0)),
                 });
                 let groups = discovery::groups(served, remotes.iter().map(remote_version));
@@ -98,6 +98,13 @@ impl Documents {
                 edition
             })
     }
+}
+
+fn stored_as(collection: &Collection) -> Text {
+    let version = collection.stored_api_version().clone();
+    let is_told =
+        collection.resource().ty.is_some() || collection.siblings().any(|one| one.resource().api_version == version);
+    if is_told { version } else { Text::default() }
 }
 
 fn remote_version(remote: &Remote) -> GroupVersion {

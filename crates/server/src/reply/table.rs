@@ -1,20 +1,34 @@
 //! Tables, which `kubectl get` prints.
 
+use std::sync::LazyLock;
+
 use keelson_api::Object;
-use keelson_api::meta::v1::{TABLE, TABLE_ROW};
+use keelson_api::meta::v1::{OBJECT_META, TABLE, TABLE_ROW};
+use keelson_descriptions::Descriptions;
 use keelson_kinds::Resource;
-use keelson_object::{Status, Value, value};
+use keelson_kinds::table::Column;
+use keelson_object::{Status, Text, Value, value};
 use keelson_registry::Answer;
 
 use super::object::partial;
 use super::style::Embedded;
 use super::{Shape, Style};
 
+/// A column that shows a field of the metadata is described as `kubectl explain` describes that field.
+fn description(column: &Column) -> Text {
+    static SHARED: LazyLock<[(Text, Text); 3]> = LazyLock::new(|| {
+        let all = Descriptions::unpack();
+        [(Column::NAME, "name"), (Column::AGE, "creationTimestamp"), (Column::CREATED_AT, "creationTimestamp")]
+            .map(|(column, field)| (column.description, all.get(OBJECT_META.name, field).unwrap_or_default().into()))
+    });
+    SHARED.iter().find(|shared| shared.0 == column.description).map_or(&column.description, |shared| &shared.1).clone()
+}
+
 pub(super) fn columns(resource: &Resource) -> Value {
-    let column = |column: &keelson_kinds::table::Column| {
+    let column = |column: &Column| {
         value!({
             "name": (&column.name), "type": (&column.ty), "format": (&column.format),
-            "description": (&column.description), "priority": (column.priority),
+            "description": (description(column)), "priority": (column.priority),
         })
     };
     resource.behaviour.columns().iter().map(column).collect()

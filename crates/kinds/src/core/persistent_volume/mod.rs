@@ -128,6 +128,11 @@ fn validate_spec(spec: PersistentVolumeSpec<'_>, name: &str, report: &mut Report
     }
     rules::optional_name(spec.storage_class_name(), names::dns_subdomain, report);
     report.one_of(spec.volume_mode().or_zero(), VOLUME_MODES);
+    if let Some(class) = spec.volume_attributes_class_name().some() {
+        rules::require_because(class, "an empty string is disallowed", report);
+        rules::optional_name(class, names::dns_subdomain, report);
+        rules::require_because(spec.csi(), "has to be specified when using volumeAttributesClassName", report);
+    }
 }
 
 /// The spec of a volume that exists only in a pod, translated to CSI.
@@ -163,11 +168,6 @@ fn validate_anywhere(spec: PersistentVolumeSpec<'_>, name: &str, report: &mut Re
         && spec.persistent_volume_reclaim_policy() == "Recycle"
     {
         report.forbidden(spec.persistent_volume_reclaim_policy(), "may not be 'recycle' for a hostPath mount of '/'");
-    }
-    if let Some(class) = spec.volume_attributes_class_name().some() {
-        rules::require_because(class, "an empty string is disallowed", report);
-        rules::optional_name(class, names::dns_subdomain, report);
-        rules::require_because(spec.csi(), "has to be specified when using volumeAttributesClassName", report);
     }
 }
 
