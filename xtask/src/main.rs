@@ -37,7 +37,7 @@ fn interop() -> Result<()> {
     record::check()?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]);
-    tests.env("KEELSON_TEST_NODE", tools::node()?);
+    tests.env("KEELSON_TEST_NODE", tools::node()?).env("KEELSON_TEST_ETCD", tools::etcd()?);
     run(tests.env("KEELSON_TEST_TOOLS", tools::kubernetes()?))
 }
 

@@ -116,6 +116,11 @@ impl Server {
 
     /// Kills the server without warning if it runs, starts it again, and waits until it is ready.
     pub async fn restart(&mut self) -> Result<()> {
+        self.restart_until("/readyz").await
+    }
+
+    /// The same, waiting for another probe.
+    pub async fn restart_until(&mut self, probe: &str) -> Result<()> {
         self.process = None;
         let log = self.folder.path().join("log");
         let mut process = Process::spawn(Command::new(&self.binary).args(&self.flags), &log)?;
@@ -126,7 +131,7 @@ impl Server {
             }
             // kube-apiserver can report ready before it has made this Service.
             let mut ready = true;
-            for path in ["/readyz", "/api/v1/namespaces/default/services/kubernetes"] {
+            for path in [probe, "/api/v1/namespaces/default/services/kubernetes"] {
                 ready = ready
                     && Reply::fetch(&client, http::Request::get(path).body(Vec::new())?)
                         .await
@@ -148,6 +153,27 @@ impl Server {
     pub fn ask_to_stop(&self) -> Result<()> {
         let process = self.process.as_ref().context("it is not running")?;
         Ok(rustix::process::kill_process(rustix::process::Pid::from_child(&process.0), rustix::process::Signal::TERM)?)
+    }
+
+    /// Stops it from running, or lets it run again.
+    pub fn pause(&self, is_paused: bool) -> Result<()> {
+        use rustix::process::{Pid, Signal, kill_process};
+        let process = self.process.as_ref().context("it is not running")?;
+        Ok(kill_process(Pid::from_child(&process.0), if is_paused { Signal::STOP } else { Signal::CONT })?)
+    }
+
+    /// Sends a request as the administrator, with a body of JSON unless that is null.
+    pub async fn send(&self, method: &str, path: &str, body: &Value) -> Result<Reply> {
+        let request = http::Request::builder().method(method).uri(path).header("content-type", "application/json");
+        let body = if body.is_null() { Vec::new() } else { json::to_vec(body) };
+        Reply::fetch(&self.client("admin").await?, request.body(body)?).await
+    }
+
+    /// The same, for the body of a reply that must have this status code.
+    pub async fn expect(&self, code: u16, method: &str, path: &str, body: &Value) -> Result<Value> {
+        let reply = self.send(method, path, body).await?;
+        anyhow::ensure!(reply.code == code, "{method} {path} gave {}: {}", reply.code, reply.body);
+        Ok(reply.body)
     }
 
     /// Waits until it has ended.

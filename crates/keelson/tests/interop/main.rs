@@ -2,6 +2,7 @@
 
 mod control_plane;
 mod envtest;
+mod etcd;
 mod helm;
 mod kubectl;
 mod node;

@@ -1,12 +1,12 @@
-//! Checks written against `dyn Store`, each run on every kind of store.
+//! Checks written against `dyn Store`, each run on every kind of store. The interop tests run them on etcd.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
 use futures_util::future::join_all;
+use futures_util::{FutureExt, StreamExt};
 use keelson_store::*;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -21,6 +21,15 @@ pub async fn load(store: &dyn Store, prefix: &str) -> (Revision, Vec<Record>) {
     let (sender, records) = mpsc::channel();
     let revision = store.load(prefix, Box::new(move |record| sender.send(record).unwrap())).await.unwrap();
     (revision, records.try_iter().collect())
+}
+
+/// Sends writes together where the store keeps their order, and otherwise one by one.
+async fn in_order<T>(store: &dyn Store, commits: Vec<impl Future<Output = T>>) -> Vec<T> {
+    if store.is_shared() {
+        futures_util::stream::iter(commits).then(|commit| commit).collect().await
+    } else {
+        tokio::task::unconstrained(join_all(commits)).await
+    }
 }
 
 struct Forward(UnboundedSender<Change>);
@@ -75,7 +84,7 @@ impl Model {
             };
             self.history.push(PastChange { key, revision, value, previous });
         }
-        assert_eq!(tokio::task::unconstrained(join_all(commits)).await, outcomes);
+        assert_eq!(in_order(store, commits).await, outcomes);
 
         let prefix = ["", "/a", "/a/", "/é/", "/z"][random.random_range(0..5)];
         let records = self.current.iter().filter(|(key, _)| key.starts_with(prefix));
@@ -88,7 +97,7 @@ impl Model {
     }
 }
 
-async fn random_writes_match_a_model(store: &dyn Store) {
+pub async fn random_writes_match_a_model(store: &dyn Store) {
     let (mut model, mut random) = (Model::default(), StdRng::seed_from_u64(1));
     let (start, mut feed) = follow(store);
     assert_eq!((start, store.barrier().await), (1, Ok(1)));
@@ -106,16 +115,15 @@ async fn random_writes_match_a_model(store: &dyn Store) {
     assert_eq!(store.changes("/é/", 100, 700, 1000).await, Err(StoreError::Compacted));
 }
 
-async fn a_write_is_published_with_its_echo_though_its_caller_left(store: &dyn Store) {
+pub async fn a_write_is_published_with_its_echo_though_its_caller_left(store: &dyn Store) {
     let (_, mut feed) = follow(store);
     store.commit(Write { echo: Some(Arc::new(7u8)), ..put("/a", None, "x") }).now_or_never();
     assert_eq!(feed.recv().await.unwrap().echo.unwrap().downcast_ref(), Some(&7u8));
 }
 
-async fn a_key_expires_unless_a_later_write_lifts_its_time_to_live(store: &dyn Store) {
+pub async fn a_key_expires_unless_a_later_write_lifts_its_time_to_live(store: &dyn Store) {
     let brief = |key| store.commit(Write { ttl: Some(Duration::from_millis(500)), ..put(key, None, "x") });
-    let (kept, lifted) = tokio::join!(brief("/kept"), store.commit(put("/kept", Some(2), "y")));
-    assert_eq!((kept, lifted), (Ok(2), Ok(3)));
+    assert_eq!(in_order(store, vec![brief("/kept"), store.commit(put("/kept", Some(2), "y"))]).await, [Ok(2), Ok(3)]);
     let (_, mut feed) = follow(store);
     brief("/gone").await.unwrap();
     feed.recv().await.unwrap();
@@ -124,7 +132,7 @@ async fn a_key_expires_unless_a_later_write_lifts_its_time_to_live(store: &dyn S
     assert_eq!(load(store, "/kept").await.1.len(), 1);
 }
 
-async fn a_closed_store_is_unavailable(store: &dyn Store) {
+pub async fn a_closed_store_is_unavailable(store: &dyn Store) {
     assert_eq!(store.health().await, Ok(()));
     store.close().await;
     store.close().await;
@@ -132,28 +140,14 @@ async fn a_closed_store_is_unavailable(store: &dyn Store) {
     assert!(matches!(store.commit(put("/a", None, "x")).await, Err(CommitError::Unavailable(_))));
 }
 
-macro_rules! on_every_store {
-    ($($check:ident),*) => {$(
-        mod $check {
-            use super::*;
-
-            #[tokio::test]
-            async fn on_disk() {
-                let folder = tempfile::tempdir().unwrap();
-                $check(&EmbeddedStore::open(folder.path(), Limits::default()).unwrap()).await;
-            }
-
-            #[tokio::test]
-            async fn in_memory() {
-                $check(&EmbeddedStore::in_memory(Limits::default()).unwrap()).await;
-            }
-        }
-    )*};
+/// Gives a macro the names of the checks.
+macro_rules! for_every_check {
+    ($make_tests:ident) => {
+        $make_tests!(
+            random_writes_match_a_model,
+            a_write_is_published_with_its_echo_though_its_caller_left,
+            a_key_expires_unless_a_later_write_lifts_its_time_to_live,
+            a_closed_store_is_unavailable
+        );
+    };
 }
-
-on_every_store!(
-    random_writes_match_a_model,
-    a_write_is_published_with_its_echo_though_its_caller_left,
-    a_key_expires_unless_a_later_write_lifts_its_time_to_live,
-    a_closed_store_is_unavailable
-);
