@@ -21,10 +21,12 @@ pub(super) fn may_take(service: &Object) -> bool {
     needs_node_ports(service.view::<Service<'_>>().spec())
 }
 
+/// A change of type or traffic policy drops ports only after they are claimed, so those do not count.
 pub(super) fn held_by(service: &Object) -> HashSet<i64> {
     let spec = service.view::<Service<'_>>().spec();
-    let ports = spec.ports().iter().map(|port| port.node_port().get());
-    ports.chain([spec.health_check_node_port().get()]).filter(|port| *port != 0).collect()
+    let ports = spec.ports().iter().filter(|_| needs_node_ports(spec)).map(|port| port.node_port().get());
+    let health_check = needs_health_check_node_port(spec).then(|| spec.health_check_node_port().get());
+    ports.chain(health_check).filter(|port| *port != 0).collect()
 }
 
 /// A dry run draws no real ports. It counts on from the last port that it took, or else from this one.

@@ -57,6 +57,11 @@ async fn replicas_share_node_ports_and_endpoints_and_never_read_stale() -> Resul
         .await?;
     assert_eq!(service(25).await.code, 201);
 
+    let mut retyped = created[1].body.clone();
+    retyped.as_map_mut().unwrap().entry("spec").as_map_mut().unwrap().insert("type", "ClusterIP");
+    servers[0].expect(200, "PUT", &format!("{services}/{}", retyped.at("metadata").text_at("name")), &retyped).await?;
+    assert_eq!(service(27).await.code, 201);
+
     create(&servers[0], "configmaps", "a").await?;
     for turn in 0..50 {
         let mut map = get(&servers[turn % 2], "configmaps/a").await?;
