@@ -1,7 +1,7 @@
 //! The Service by which pods reach the API servers, with its Endpoints and its EndpointSlice.
 //!
 //! A lone server mends them as soon as they change. Replicas do so only as they renew their leases: two that differ in
-//! their flags would otherwise undo each other's writes without a pause.
+//! their flags would otherwise undo each other's writes without a pause. The port is that of the last one to start.
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join};
 use keelson_api::Object;
-use keelson_api::core::v1::{Service, ServiceMut};
+use keelson_api::core::v1::{Endpoints, Service, ServiceMut};
 use keelson_kinds::rules::Cidr;
 use keelson_object::{Status, Value, value};
 use keelson_registry::{Entry, Registry};
@@ -65,9 +65,18 @@ impl KubernetesService {
             },
         });
         let mend = if self.has_set_port.load(Ordering::Relaxed) { |_: &mut Object, _: &Object| () } else { mend_port };
-        ensure(&registry.collection("v1", "services")?, &service, mend).await?;
-        self.has_set_port.store(self.leases.is_some(), Ordering::Relaxed);
-        Ok(())
+        ensure(&registry.collection("v1", "services")?, &service, mend).await
+    }
+
+    async fn port(&self, registry: &Registry) -> Result<i64, Status> {
+        let found = match self.has_set_port.load(Ordering::Relaxed) {
+            true => registry.collection("v1", "endpoints")?.lookup("default", "kubernetes").await?,
+            false => None,
+        };
+        let first = |found: Object| {
+            Some(found.view::<Endpoints<'_>>().subsets().iter().next()?.ports().iter().next()?.port().get())
+        };
+        Ok(found.and_then(first).unwrap_or(self.advertised.port().into()))
     }
 
     async fn keep_endpoints(&self, registry: &Registry, is_serving: bool) -> Result<(), Status> {
@@ -80,7 +89,8 @@ impl KubernetesService {
             Some(leases) => leases.hold(address, is_serving).await?,
             None => Vec::from_iter(is_reachable.then(|| address.to_string())),
         };
-        let ports = value!([{"name": "https", "port": (self.advertised.port())}]);
+        let port = self.port(registry).await?;
+        let ports = value!([{"name": "https", "port": port}]);
         let ips: Value = addresses.iter().map(|ip| value!({"ip": ip})).collect();
         let endpoints = value!({
             "metadata": (metadata(value!({"endpointslice.kubernetes.io/skip-mirror": "true"}))),
@@ -126,7 +136,9 @@ impl Controller for KubernetesService {
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>> {
         Box::pin(async move {
             let (service, endpoints) = tokio::join!(self.keep_service(registry), self.keep_endpoints(registry, true));
-            match (service.and(endpoints), &self.leases) {
+            let outcome = service.and(endpoints);
+            self.has_set_port.fetch_or(outcome.is_ok() && self.leases.is_some(), Ordering::Relaxed);
+            match (outcome, &self.leases) {
                 // A longer pause between attempts would let the lease run out.
                 (Err(status), Some(_)) if status.code != 409 => {
                     tracing::warn!("cannot bring {} up to date: {status}", self.name());

@@ -114,7 +114,7 @@ async fn each_server_reads_every_kind_that_the_other_wrote() -> Result<()> {
 
     let flags = [etcd.flag(), format!("--encryption-provider-config={}", config.display())];
     let tools = std::env::var_os("KEELSON_TEST_TOOLS").context("run these tests with `cargo xtask interop`")?;
-    let reference = Server::start(Path::new(&tools).join("kube-apiserver"), &flags).await?;
+    let mut reference = Server::start(Path::new(&tools).join("kube-apiserver"), &flags).await?;
     let keelson = Server::start(KEELSON, &[&flags[..], &["--advertise-address=192.0.2.2".into()]].concat()).await?;
 
     let resources = stored_resources(&reference).await?;
@@ -139,6 +139,8 @@ async fn each_server_reads_every_kind_that_the_other_wrote() -> Result<()> {
         let rival = value!({"metadata": {"name": "rival"}, "spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}});
         server.expect(422, "POST", services, &rival).await?;
     }
+    // The server that starts last sets the port, which shows who wrote the list.
+    reference.restart().await?;
     until("kube-apiserver lists both servers", async || {
         let subset =
             get(&keelson, "/api/v1/namespaces/default/endpoints/kubernetes").await?.at("subsets").items()[0].clone();
