@@ -107,7 +107,7 @@ gates! {
     JobManagedBy: Refused [30 Alpha Off, 32 Beta On],
     JobPodReplacementPolicy: Refused [28 Alpha Off, 29 Beta On, 34 Stable LockedOn],
     JobSuccessPolicy: Refused [30 Alpha Off, 31 Beta On, 33 Stable LockedOn],
-    KMSv1: Built [28 Deprecated On, 29 Deprecated Off],
+    KMSv1: Refused [28 Deprecated On, 29 Deprecated Off],
     KubeletCgroupDriverFromCRI: Inert [28 Alpha Off, 31 Beta On, 34 Stable LockedOn],
     KubeletCrashLoopBackOffMax: Inert [32 Alpha Off],
     KubeletEnsureSecretPulledImages: Inert [33 Alpha Off],

@@ -49,14 +49,14 @@ fn flags_follow_pflags_habits() {
 
 #[test]
 fn every_mistake_is_reported_on_a_line_of_its_own() {
-    let line = "--secure-prot 1 --secure-port=70000 --event-ttl=soon\n --audit-log-path=a --tls-cert-file=c --data-dir";
+    let line = "--secure-prot 1 --secure-port=70000 --event-ttl=soon\n --peer-ca-file=a --tls-cert-file=c --data-dir";
     assert_eq!(
         read(line).1.mistakes,
         [
             "unknown flag --secure-prot; did you mean --secure-port?",
             "--event-ttl cannot be \"soon\\n\"; give a duration such as 90s or 1h30m",
             "--data-dir needs a value; write --data-dir=VALUE",
-            "--audit-log-path is not supported by this keelson; remove the flag",
+            "--peer-ca-file is not supported by this keelson; remove the flag",
             "--secure-port cannot be \"70000\"; give a port from 1 to 65535",
             "--tls-cert-file and --tls-private-key-file go together; give both",
             "there is nowhere to keep objects; run keelson up, or give --data-dir or --etcd-servers",
@@ -66,10 +66,8 @@ fn every_mistake_is_reported_on_a_line_of_its_own() {
 
 #[test]
 fn a_refused_flag_passes_only_when_it_asks_for_nothing() {
-    config(
-        "--in-memory --runtime-config= --enable-priority-and-fairness=0 --shutdown-delay-duration=0 --profiling=false",
-    );
-    for flag in ["--enable-priority-and-fairness", "--enable-admission-plugins=ImagePolicyWebhook", "--tls-san=a"] {
+    config("--in-memory --runtime-config= --enable-logs-handler=0 --peer-ca-file= --profiling=false");
+    for flag in ["--enable-logs-handler", "--enable-admission-plugins=ImagePolicyWebhook", "--tls-san=a"] {
         assert_eq!(read(&format!("--in-memory {flag}")).1.mistakes.len(), 1, "{flag}");
     }
 }

@@ -12,7 +12,8 @@ use hyper_util::rt::TokioIo;
 use keelson_net::{Identity, ListenOptions, Listener, Peer, ServerTls, TlsOptions, TrustStore};
 use keelson_object::{Value, value};
 use keelson_testkit::{Pki, Reply, Server, until};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixListener;
 
 use crate::KEELSON;
 
@@ -183,28 +184,46 @@ async fn admission_sees_the_options_of_every_connection() -> Result<()> {
     Ok(())
 }
 
+/// Routes each network through a socket of its name.
+fn egress_flag(pki: &Pki, protocol: &str, networks: &[&str]) -> Result<String> {
+    let selection = |name: &&str| {
+        let transport = value!({"uds": {"udsName": (pki.file(name))}});
+        value!({"name": (*name), "connection": {"proxyProtocol": protocol, "transport": transport}})
+    };
+    let selections: Value = networks.iter().map(selection).collect();
+    let file = value!({"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration", "egressSelections": selections});
+    std::fs::write(pki.file("egress.yaml"), file.to_string())?;
+    Ok(format!("--egress-selector-config-file={}", pki.file("egress.yaml")))
+}
+
+#[tokio::test]
+async fn etcd_takes_its_route() -> Result<()> {
+    let pki = Pki::generate()?;
+    let proxy = UnixListener::bind(pki.file("etcd"))?;
+    let flags = [egress_flag(&pki, "HTTPConnect", &["etcd"])?, "--etcd-servers=http://127.0.0.1:1".into()];
+    let request = tokio::select! {
+        line = async { BufReader::new(proxy.accept().await?.0).lines().next_line().await } => line?,
+        started = Server::start(KEELSON, &flags) => anyhow::bail!("the proxy was not asked: {:?}", started.err()),
+    };
+    assert_eq!(request.unwrap(), "CONNECT 127.0.0.1:1 HTTP/1.1");
+    Ok(())
+}
+
 #[tokio::test]
 async fn webhooks_take_the_route_of_their_network() -> Result<()> {
     let pki = Pki::generate()?;
-    let [egress, kubeconfig] = ["egress.yaml", "kubeconfig"].map(|name| pki.file(name));
-    // No proxy listens, so the error shows which was tried.
-    let selection = |name| {
-        let transport = value!({"uds": {"udsName": (pki.file(name))}});
-        value!({"name": name, "connection": {"proxyProtocol": "GRPC", "transport": transport}})
-    };
-    let selections = value!([(selection("cluster")), (selection("controlplane"))]);
-    let file = value!({"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration", "egressSelections": selections});
-    std::fs::write(&egress, file.to_string())?;
+    let kubeconfig = pki.file("kubeconfig");
     let contexts = "current-context: c\ncontexts: [{name: c, context: {cluster: c}}]";
     std::fs::write(
         &kubeconfig,
         format!("{contexts}\nclusters: [{{name: c, cluster: {{server: 'https://127.0.0.1:1'}}}}]"),
     )?;
     let flags = [
-        format!("--egress-selector-config-file={egress}"),
+        egress_flag(&pki, "GRPC", &["cluster", "controlplane"])?,
         format!("--authentication-token-webhook-config-file={kubeconfig}"),
     ];
     let cluster = Cluster::start(&pki, &flags).await?;
+    // No proxy listens, so the error shows which was tried.
     let is_through = |text: String, name| assert!(text.contains(&format!("through {}", pki.file(name))), "{text}");
 
     is_through(cluster.get(&format!("{POD}/log?container=0")).await?.1, "cluster");

@@ -36,7 +36,8 @@ async fn connect(etcd: &Etcd, reloader: &Reloader) -> Result<Stores, StartError>
     };
     let failed =
         |flag, error| StartError::new(format_args!("{error}; check {flag}, the TLS files, and that etcd runs"));
-    let main = EtcdStore::connect(etcd.options.clone(), tls).await.map_err(|error| failed("--etcd-servers", error))?;
+    let connect = |options| EtcdStore::connect_through(&reloader.egress().etcd, options, tls);
+    let main = connect(etcd.options.clone()).await.map_err(|error| failed("--etcd-servers", error))?;
     let mut connected: Vec<(_, Arc<dyn Store>)> = vec![(&etcd.options.endpoints, Arc::new(main))];
     let mut stores = Stores::new(connected[0].1.clone());
     for moved in &etcd.overrides {
@@ -45,11 +46,7 @@ async fn connect(etcd: &Etcd, reloader: &Reloader) -> Result<Stores, StartError>
             None => {
                 let mut options = etcd.options.clone();
                 options.endpoints.clone_from(&moved.endpoints);
-                Arc::new(
-                    EtcdStore::connect(options, tls)
-                        .await
-                        .map_err(|error| failed("--etcd-servers-overrides", error))?,
-                )
+                Arc::new(connect(options).await.map_err(|error| failed("--etcd-servers-overrides", error))?)
             }
         };
         connected.push((&moved.endpoints, store.clone()));

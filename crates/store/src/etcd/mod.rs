@@ -13,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use keelson_net::ClientOptions;
 use keelson_net::grpc::{self, Address, Channel};
+use keelson_net::{ClientOptions, Dialer};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -122,6 +122,15 @@ impl EtcdStore {
     /// Connects, and waits a while for a member that has a leader. `tls` gives the settings for each connection, or
     /// `None` if no TLS files were named.
     pub async fn connect(options: EtcdOptions, tls: impl Fn() -> Option<ClientOptions>) -> Result<Self, StoreError> {
+        Self::connect_through(&Dialer::default(), options, tls).await
+    }
+
+    /// The same, with TCP connections that `dialer` makes.
+    pub async fn connect_through(
+        dialer: &Dialer,
+        options: EtcdOptions,
+        tls: impl Fn() -> Option<ClientOptions>,
+    ) -> Result<Self, StoreError> {
         let channel = |endpoint: &EtcdEndpoint| {
             let tls = match endpoint.has_tls {
                 Some(wanted) => wanted.then(|| tls().unwrap_or_default()),
@@ -137,7 +146,7 @@ impl EtcdStore {
                 connect_timeout: CONNECT_TIMEOUT,
                 ping_after: Some(PING_AFTER),
             };
-            Channel::new(endpoint.address.clone(), options)
+            Channel::new(endpoint.address.clone(), options).map(|channel| channel.through(dialer))
         };
         let channels: Vec<_> = options.endpoints.iter().map(channel).collect::<Result<_, _>>()?;
         if channels.is_empty() {
