@@ -84,7 +84,7 @@ impl Draft<'_> {
             return Ok(true);
         }
         let Bitmap { records, name, range, .. } = self.bitmap;
-        let record = value!({"range": range, "data": (base64::encode(&encode(&self.taken)))});
+        let record = value!({"range": range, "data": (base64::encode(encode(&self.taken)))});
         let is_stored = records.swap(name, self.revision, Some(&record), None).await?;
         self.unheld.retain(|place, _| !is_stored || self.taken.contains(place));
         Ok(is_stored)

@@ -32,6 +32,9 @@ impl Seal {
     }
 }
 
+/// A value in the clear with the seal that it had, or why it cannot be had.
+pub type Opened<'a> = Result<(Cow<'a, [u8]>, Seal), String>;
+
 /// One way to protect values. Cheap to clone.
 #[derive(Clone)]
 pub struct Provider {
@@ -66,7 +69,7 @@ impl Provider {
         })
     }
 
-    fn open<'a>(&self, key: &str, stored: &'a [u8]) -> Option<Result<(Cow<'a, [u8]>, Seal), String>> {
+    fn open<'a>(&self, key: &str, stored: &'a [u8]) -> Option<Opened<'a>> {
         let sealed = stored.strip_prefix(self.prefix.as_bytes())?;
         let opened = match &self.method {
             Method::Identity => {
@@ -133,7 +136,7 @@ impl Providers<'_> {
     }
 
     /// What was sealed under `key`. It blocks while a KMS plugin is asked for a seed that it has not yet given.
-    pub fn open<'a>(self, key: &str, stored: &'a [u8]) -> Result<(Cow<'a, [u8]>, Seal), String> {
+    pub fn open<'a>(self, key: &str, stored: &'a [u8]) -> Opened<'a> {
         if self.0.is_empty() && !stored.starts_with(MARK.as_bytes()) {
             return Ok((stored.into(), Seal::default()));
         }
