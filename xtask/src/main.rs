@@ -1,5 +1,6 @@
 //! Development tasks that need more than cargo. Run them as `cargo xtask TASK`.
 
+mod bench;
 mod dist;
 mod generate;
 mod record;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
+  bench [BINARY]  compare the CPU and memory of a release build with kube-apiserver's (needs Linux, Go and micromamba)
   dist            build the release archive; --profile NAME picks another cargo profile
   generate        write the schema tables and views from the Kubernetes API modules (needs Go)
   record [NAME]   record kube-apiserver's answers to the scenarios whose file names contain NAME
@@ -22,6 +24,8 @@ usage: cargo xtask TASK
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["bench"] => bench::compare(None),
+        ["bench", binary] => bench::compare(Some(binary)),
         ["dist"] => dist::write("release"),
         ["dist", "--profile", profile] => dist::write(profile),
         ["generate"] => generate::write(),

@@ -46,6 +46,11 @@ impl Etcd {
         format!("--etcd-servers={}", self.urls().join(","))
     }
 
+    /// The ids of the members' processes.
+    pub fn process_ids(&self) -> Vec<u32> {
+        self.members.iter().filter_map(|member| Some(member.process.as_ref()?.0.id())).collect()
+    }
+
     /// Kills a member without warning.
     pub fn kill(&mut self, at: usize) {
         self.members[at].process = None;

@@ -149,6 +149,11 @@ impl Server {
         ([127, 0, 0, 1], self.port).into()
     }
 
+    /// The id of its process, while it runs.
+    pub fn process_id(&self) -> Option<u32> {
+        self.process.as_ref().map(|process| process.0.id())
+    }
+
     /// Sends it SIGTERM.
     pub fn ask_to_stop(&self) -> Result<()> {
         let process = self.process.as_ref().context("it is not running")?;

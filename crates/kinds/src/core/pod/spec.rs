@@ -108,7 +108,8 @@ pub(super) fn validate(scope: Scope<'_>, report: &mut Report) {
 
 fn resource_claims<'a>(claims: Seq<'a, PodResourceClaim<'a>>, pod: Option<ObjectMeta<'_>>, report: &mut Report) {
     if !claims.is_empty() && pod.is_some_and(annotations::is_mirror) {
-        return report.forbidden(claims, "static pods do not support ResourceClaims");
+        let nowhere = claims.place().root().key("");
+        return claims.iter().for_each(|_| report.forbidden(nowhere, "static pods do not support resource claims"));
     }
     let mut seen = HashSet::new();
     for claim in claims {
