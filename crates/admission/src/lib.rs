@@ -196,7 +196,8 @@ pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
     configuration::check(&surroundings.options)?;
     admin_access::install(&surroundings.registry)?;
     let mut chain = Chain::default();
-    for &(name, _, phases, build) in PLUGINS.iter().filter(|row| surroundings.options.runs(row.0, row.1)) {
+    let plugins = PLUGINS.iter().filter(|row| surroundings.registry.profile().has_plugin(row.0));
+    for &(name, _, phases, build) in plugins.filter(|row| surroundings.options.runs(row.0, row.1)) {
         chain.add(name, phases, build(surroundings)?);
     }
     chain.announce();

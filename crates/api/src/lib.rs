@@ -8,6 +8,7 @@ mod gates;
 #[allow(missing_docs, reason = "Kubernetes documents each type and field under the same name")]
 #[allow(clippy::should_implement_trait, reason = "a JSON schema has a field named `not`")]
 mod generated;
+mod levels;
 mod object;
 mod profile;
 mod vocabulary;

@@ -1,28 +1,37 @@
 //! Which Kubernetes the server is being.
 
-use keelson_object::Quoted;
+use keelson_object::{Quoted, Value};
 
 use crate::gates::{GATES, Step};
+use crate::levels::{APIS, DEPRECATIONS, LEVELS, Level, NEWEST, PLUGINS, STORED_AS, When, defaults};
 use crate::{Gate, Stage, Support};
 
 /// A minor version and its feature gates. Nothing else compares version numbers.
 #[derive(Clone, Debug)]
 pub struct Profile {
-    minor: u8,
-    patch: u8,
+    level: Level,
     enabled: [bool; GATES.len()],
 }
 
 /// Kubernetes 1.34 with its default gates.
 impl Default for Profile {
     fn default() -> Self {
-        Self::of_release(34, 3)
+        Self::of(NEWEST)
     }
 }
 
 impl Profile {
-    fn of_release(minor: u8, patch: u8) -> Self {
-        Self { minor, patch, enabled: std::array::from_fn(|at| GATES[at].0.at(minor).is_some_and(Step::is_on)) }
+    fn of(level: Level) -> Self {
+        Self { level, enabled: std::array::from_fn(|at| GATES[at].0.latest_at(level.minor).is_some_and(Step::is_on)) }
+    }
+
+    /// A version such as `1.31` with its default gates. The error names the versions that there are.
+    pub fn emulating(version: &str) -> Result<Self, String> {
+        let level = LEVELS.iter().find(|level| version == format!("1.{}", level.minor));
+        level.copied().map(Self::of).ok_or_else(|| {
+            let (oldest, newest) = (LEVELS[0].minor, NEWEST.minor);
+            format!("this keelson cannot be {}; give a version from 1.{oldest} to 1.{newest}", Quoted(version))
+        })
     }
 
     /// Applies `--feature-gates`, where `AllAlpha` and `AllBeta` stand for the gates that are not named.
@@ -30,13 +39,16 @@ impl Profile {
     pub fn with_gates(mut self, settings: &[(String, bool)]) -> Result<Self, String> {
         let given = |name: &str| settings.iter().rfind(|setting| setting.0 == name).map(|setting| setting.1);
         let is_known = |name: &str| {
-            matches!(name, "AllAlpha" | "AllBeta") || Gate::named(name).and_then(|gate| gate.at(self.minor)).is_some()
+            matches!(name, "AllAlpha" | "AllBeta") || Gate::named(name).is_some_and(|gate| self.knows(gate))
         };
         let unknown = settings.iter().filter(|(name, _)| !is_known(name));
-        let mut faults: Vec<_> =
-            unknown.map(|(name, _)| format!("there is no gate {}; check its spelling", Quoted(name))).collect();
+        let fault = |(name, _): &(String, bool)| match Gate::named(name) {
+            Some(_) => format!("1.{} has no gate {name}; remove it", self.minor()),
+            None => format!("there is no gate {}; check its spelling", Quoted(name)),
+        };
+        let mut faults: Vec<_> = unknown.map(fault).collect();
         for gate in Gate::all() {
-            let Some(step) = gate.at(self.minor) else { continue };
+            let Some(step) = gate.at(self.minor()) else { continue };
             let by_stage = match step.stage {
                 Stage::Alpha => given("AllAlpha"),
                 Stage::Beta => given("AllBeta"),
@@ -55,24 +67,74 @@ impl Profile {
         if faults.is_empty() { Ok(self) } else { Err(faults.join("\n")) }
     }
 
+    /// Whether this version has a gate at all.
+    pub fn knows(&self, gate: Gate) -> bool {
+        gate.at(self.minor()).is_some()
+    }
+
     /// Whether this version allows a gate only its default.
     pub fn locks(&self, gate: Gate) -> bool {
-        gate.at(self.minor).is_none_or(Step::is_locked)
+        gate.at(self.minor()).is_none_or(Step::is_locked)
     }
 
     /// The minor version: 34 for Kubernetes 1.34.
     pub fn minor(&self) -> u8 {
-        self.minor
+        self.level.minor
+    }
+
+    /// The oldest minor version that must be able to take over from `minor`. New CEL expressions get its libraries.
+    pub fn compatible_with(minor: u8) -> u8 {
+        LEVELS.iter().find(|level| level.minor == minor).map_or(minor.saturating_sub(1), |level| level.compatible)
+    }
+
+    /// The minor version of [`Self::release`].
+    pub fn release_minor(&self) -> u8 {
+        self.level.release.0
     }
 
     /// The release that is matched, such as `v1.34.3`.
     pub fn release(&self) -> String {
-        format!("v1.{}.{}", self.minor, self.patch)
+        format!("v1.{}.{}", self.level.release.0, self.level.release.1)
     }
 
     /// Whether a feature is on.
     pub fn has(&self, gate: Gate) -> bool {
         self.enabled[gate as usize]
+    }
+
+    fn is(&self, when: When) -> bool {
+        match when {
+            When::Since(first) => self.minor() >= first,
+            When::Until(last) => self.minor() <= last,
+            When::With(gate) => self.has(gate),
+        }
+    }
+
+    /// Whether a resource that keelson has is served, or a subresource given as `pods/resize`.
+    pub fn serves(&self, api_version: &str, resource: &str) -> bool {
+        APIS.iter().filter(|row| row.0 == api_version && ["", resource].contains(&row.1)).all(|row| self.is(row.2))
+    }
+
+    /// The version in which a resource is written to the store, if that is not its newest.
+    pub fn stored_version(&self, group: &str, plural: &str) -> Option<&'static str> {
+        let mut rows = STORED_AS.iter().filter(|row| row.0 == group && ["", plural].contains(&row.1));
+        rows.find(|row| row.3.contains(&self.minor())).map(|row| row.2)
+    }
+
+    /// The warning for every request about a resource, if it is deprecated.
+    pub fn deprecation(&self, api_version: &str, plural: &str, kind: &str) -> Option<String> {
+        let mut rows = DEPRECATIONS.iter().filter(|row| row.0 == api_version && ["", plural].contains(&row.1));
+        rows.find(|row| self.is(row.2)).map(|row| format!("{api_version} {kind} {}", row.3.replace("KIND", kind)))
+    }
+
+    /// Whether an admission plugin that keelson has exists in this version.
+    pub fn has_plugin(&self, name: &str) -> bool {
+        PLUGINS.iter().filter(|row| row.0 == name).all(|row| self.is(row.1))
+    }
+
+    /// Turns the newest version's table of default `rbac` or `flowcontrol` objects into this version's.
+    pub fn default_objects(&self, subject: &str, mut table: Value) -> Result<Value, String> {
+        defaults::take_back(&mut table, subject, self.minor()).map(|()| table)
     }
 }
 
@@ -114,9 +176,16 @@ mod tests {
 
     #[test]
     fn a_gate_follows_its_history() {
-        let sidecars = |minor| Profile::of_release(minor, 0);
+        let sidecars = |minor| Profile::emulating(&format!("1.{minor}")).unwrap();
         let state =
             |minor| (sidecars(minor).has(Gate::SidecarContainers), sidecars(minor).locks(Gate::SidecarContainers));
         assert_eq!([28, 29, 33].map(state), [(false, false), (true, false), (true, true)]);
+    }
+
+    #[test]
+    fn a_gate_that_is_gone_keeps_its_last_default_and_cannot_be_named() {
+        assert!(Profile::default().has(Gate::AppArmorFields));
+        assert_eq!(with(&[("AppArmorFields", true)]).unwrap_err(), "1.34 has no gate AppArmorFields; remove it");
+        assert!(Profile::emulating("1.31").unwrap().with_gates(&[("AppArmorFields".into(), true)]).is_ok());
     }
 }

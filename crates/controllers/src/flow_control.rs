@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join_all};
 use keelson_api::Object;
-use keelson_api::flowcontrol::v1::FlowSchema;
 use keelson_object::{Quoted, Status, value, yaml};
 use keelson_registry::{Collection, Filter, PatchKind, Registry};
 
 use crate::{Condition, Controller, Watched, ensure};
 
 const API_VERSION: &str = "flowcontrol.apiserver.k8s.io/v1";
+/// For a profile that does not serve v1: managed fields must name a version that its kube-apiserver knows.
+const BETA_VERSION: &str = "flowcontrol.apiserver.k8s.io/v1beta3";
 const LEVELS: &str = "prioritylevelconfigurations";
 const SCHEMAS: &str = "flowschemas";
 /// An operator sets this to `false` to keep their own spec for a default object.
@@ -33,8 +34,9 @@ impl Controller for FlowControlObjects {
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>> {
         Box::pin(async move {
             let defaults = yaml::parse(include_bytes!("flow_control.yaml")).map_err(Status::internal)?.document;
-            let (levels, schemas) =
-                (registry.collection(API_VERSION, LEVELS)?, registry.collection(API_VERSION, SCHEMAS)?);
+            let defaults = registry.profile().default_objects("flowcontrol", defaults).map_err(Status::internal)?;
+            let version = if registry.profile().serves(API_VERSION, LEVELS) { API_VERSION } else { BETA_VERSION };
+            let (levels, schemas) = (registry.collection(version, LEVELS)?, registry.collection(version, SCHEMAS)?);
             let mut wanted = Vec::new();
             for collection in [&levels, &schemas] {
                 for (name, spec) in defaults.at(&collection.resource().plural).as_map().into_iter().flatten() {
@@ -59,7 +61,7 @@ fn restore_spec(found: &mut Object, wanted: &Object) {
 }
 
 async fn report_level(levels: &Collection, schemas: &Collection, schema: &Object) -> Result<(), Status> {
-    let level = schema.view::<FlowSchema<'_>>().spec().priority_level_configuration().name().get();
+    let level = schema.at("spec").at("priorityLevelConfiguration").text_at("name");
     let (status, reason, ending) = match levels.lookup("", level).await? {
         Some(_) => ("False", "Found", "and it exists"),
         None => ("True", "NotFound", "but there is no such object"),

@@ -60,14 +60,14 @@ pub async fn bootstrap_with(
             Box::new(custom_resources::CustomResources::new(registry).await?),
             Box::new(namespaces::SystemNamespaces),
             Box::new(priority_classes::SystemPriorityClasses),
-            Box::new(service_addresses::ServiceAddresses(allocator)),
+            Box::new(service_addresses::ServiceAddresses::new(registry, allocator)),
         ])
         .await?;
     running
         .start(vec![
             Box::new(kubernetes_service::KubernetesService::new(registry, service_ip, facts.advertised, reconciler)),
             Box::new(flow_control::FlowControlObjects),
-            Box::new(local_api_services::LocalApiServices),
+            Box::new(local_api_services::LocalApiServices::default()),
             Box::new(aggregation::Aggregation::new(facts.remotes, facts.proxy_identity)),
             Box::new(identity::IdentityLease::new()),
             Box::new(config_maps::SystemConfigMaps(facts.authentication)),

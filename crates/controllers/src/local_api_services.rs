@@ -1,6 +1,7 @@
 //! An APIService for each group and version that this server serves itself.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join_all};
@@ -37,6 +38,8 @@ const PRIORITIES: &[(&str, i32, i32)] = &[
     ("discovery.k8s.io/v1", 16_200, 15),
     ("resource.k8s.io/v1", 16_200, 21),
     ("flowcontrol.apiserver.k8s.io/v1", 16_100, 21),
+    ("flowcontrol.apiserver.k8s.io/v1beta3", 16_100, 18),
+    ("flowcontrol.apiserver.k8s.io/v1beta2", 16_100, 15),
 ];
 
 /// The priorities of a resource's group and version; `None` for the group of APIServices themselves.
@@ -45,7 +48,11 @@ pub fn priorities(resource: &Resource) -> Option<(i32, i32)> {
     built_in.or(resource.ty.is_none().then_some(CUSTOM_PRIORITIES))
 }
 
-pub(crate) struct LocalApiServices;
+#[derive(Default)]
+pub(crate) struct LocalApiServices {
+    /// Built-in versions that are not served lose their APIService only at the start, as a replica may serve them.
+    has_started: AtomicBool,
+}
 
 fn document(name: &str, resource: &Resource) -> Option<Value> {
     let (group, version) = priorities(resource)?;
@@ -79,11 +86,15 @@ impl Controller for LocalApiServices {
             let resources = catalog.collections().iter().rev().map(|collection| collection.resource());
             let mut missing: BTreeMap<_, _> =
                 resources.map(|resource| (format!("{}.{}", resource.version, resource.group), resource)).collect();
+            let stale: &[_] = if self.has_started.load(Ordering::Relaxed) { &["true"] } else { &["true", "onstart"] };
             for entry in services.list(&Filter::default(), &ListOptions::default()).await?.entries {
-                if missing.remove(entry.name()).is_none() && entry.label(MANAGED) == Some("true") {
+                if missing.remove(entry.name()).is_none()
+                    && entry.label(MANAGED).is_some_and(|how| stale.contains(&how))
+                {
                     services.delete(&Call::internal("", entry.name()), &Object::empty(&DELETE_OPTIONS)).await?;
                 }
             }
+            self.has_started.store(true, Ordering::Relaxed);
             let wanted: Vec<_> = missing.iter().filter_map(|(name, resource)| document(name, resource)).collect();
             try_join_all(wanted.iter().map(|service| ensure(&services, service, |_, _| ()))).await.map(|_| None)
         })

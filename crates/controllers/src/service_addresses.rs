@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use keelson_api::Object;
 use keelson_api::networking::v1::{ServiceCIDR, ServiceCIDRMut};
 use keelson_object::{Status, Value, value};
-use keelson_registry::{Call, Edit, Registry, ServiceAllocator, now};
+use keelson_registry::{Call, Collection, Edit, Registry, ServiceAllocator, now};
 
 use crate::{Controller, Watched, ensure};
 
@@ -16,7 +16,17 @@ const REPAIR_PERIOD: Duration = Duration::from_secs(600);
 /// Among replicas a start mends nothing, since what looks left behind may be another's write under way.
 const SHARED_REPAIR_PERIOD: Duration = Duration::from_secs(180);
 
-pub(crate) struct ServiceAddresses(pub ServiceAllocator);
+pub(crate) struct ServiceAddresses {
+    allocator: ServiceAllocator,
+    /// `None` if the profile has no ServiceCIDRs.
+    cidrs: Option<Collection>,
+}
+
+impl ServiceAddresses {
+    pub fn new(registry: &Registry, allocator: ServiceAllocator) -> Self {
+        Self { allocator, cidrs: registry.collection("networking.k8s.io/v1", "servicecidrs").ok() }
+    }
+}
 
 impl Controller for ServiceAddresses {
     fn name(&self) -> &'static str {
@@ -24,6 +34,9 @@ impl Controller for ServiceAddresses {
     }
 
     fn watches(&self) -> &'static [Watched] {
+        if self.cidrs.is_none() {
+            return &[];
+        }
         &[Watched {
             api_version: "networking.k8s.io/v1",
             plural: "servicecidrs",
@@ -33,13 +46,17 @@ impl Controller for ServiceAddresses {
 
     fn sync<'a>(&'a self, registry: &'a Registry) -> BoxFuture<'a, Result<Option<Duration>, Status>> {
         Box::pin(async move {
-            let cidrs = registry.collection("networking.k8s.io/v1", "servicecidrs")?;
-            let ranges: Value = self.0.ranges().cluster_ips.iter().map(ToString::to_string).collect();
-            ensure(&cidrs, &value!({"metadata": {"name": NAME}, "spec": {"cidrs": ranges}}), add_second_family).await?;
-            cidrs.update(&Call::internal("", NAME).through("status"), Edit::With(&mark_ready)).await?;
-            let (addresses, ports) = tokio::join!(self.0.repair(), self.0.repair_ports());
+            let Self { allocator, cidrs } = self;
+            if let Some(cidrs) = cidrs {
+                let ranges: Value = allocator.ranges().cluster_ips.iter().map(ToString::to_string).collect();
+                ensure(cidrs, &value!({"metadata": {"name": NAME}, "spec": {"cidrs": ranges}}), add_second_family)
+                    .await?;
+                cidrs.update(&Call::internal("", NAME).through("status"), Edit::With(&mark_ready)).await?;
+            }
+            let (records, addresses, ports) =
+                tokio::join!(allocator.repair(), allocator.repair_address_bitmaps(), allocator.repair_ports());
             let period = if registry.store().is_shared() { SHARED_REPAIR_PERIOD } else { REPAIR_PERIOD };
-            addresses.and(ports).map(|sooner| sooner.or(Some(period)))
+            records.and(Ok(addresses?.or(ports?).or(Some(period))))
         })
     }
 }

@@ -25,7 +25,7 @@ pub(crate) fn drop_hidden<'a, 'b>(
     }
 }
 
-fn has(value: &Value, path: &str) -> bool {
+pub(crate) fn has(value: &Value, path: &str) -> bool {
     let (names, rest) = path.split_once('.').unwrap_or((path, ""));
     match value {
         Value::Null => false,
@@ -35,7 +35,7 @@ fn has(value: &Value, path: &str) -> bool {
     }
 }
 
-fn remove(value: &mut Value, path: &str) {
+pub(crate) fn remove(value: &mut Value, path: &str) {
     if let Some(items) = value.as_list_mut() {
         return items.iter_mut().for_each(|item| remove(item, path));
     }

@@ -57,7 +57,14 @@ mod prelude {
 }
 
 /// Every built-in resource that a profile serves, in the order in which discovery lists groups and versions.
-pub fn resources(_profile: &Profile) -> Vec<Resource> {
+pub fn resources(profile: &Profile) -> Vec<Resource> {
+    let mut all = known_resources(profile);
+    all.retain(|resource| profile.serves(&resource.api_version, &resource.plural));
+    all
+}
+
+/// The same, with those that only other profiles serve.
+pub fn known_resources(profile: &Profile) -> Vec<Resource> {
     let mut all = Vec::new();
     all.extend(core::resources());
     all.extend(apiregistration::resources());
@@ -98,5 +105,9 @@ pub fn resources(_profile: &Profile) -> Vec<Resource> {
 
     all.extend(flowcontrol::resources());
 
+    for Resource { api_version, plural, kind, subresources, deprecation, .. } in &mut all {
+        subresources.retain(|below| profile.serves(api_version, &format!("{plural}/{}", below.name)));
+        *deprecation = profile.deprecation(api_version, plural, kind).map(Into::into);
+    }
     all
 }

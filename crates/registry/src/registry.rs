@@ -66,7 +66,8 @@ impl Catalog {
     fn announce(&self, before: &Self) {
         let mut known: HashSet<_> = before.all.iter().map(|one| &one.resource().api_version).collect();
         for version in self.all.iter().map(|one| &one.resource().api_version).filter(|version| known.insert(*version)) {
-            tracing::info!("Adding GroupVersion {} to ResourceManager", version.replace('/', " "));
+            let (group, version) = keelson_api::split_api_version(version);
+            tracing::info!("Adding GroupVersion {group} {version} to ResourceManager");
         }
     }
 
@@ -105,7 +106,7 @@ impl Registry {
     /// The same, with more said about how objects are stored.
     pub fn over(storage: Storage, options: RegistryOptions) -> Self {
         let RegistryOptions { profile, settings, key_prefix, event_ttl } = options;
-        let mut resources = keelson_kinds::resources(&profile);
+        let mut resources = keelson_kinds::known_resources(&profile);
         let before = resources.iter().rposition(|resource| resource.group == "admissionregistration.k8s.io");
         resources.insert(before.map_or(resources.len(), |at| at + 1), keelson_custom::definitions());
         let shared = Arc::new(Shared {
@@ -117,7 +118,8 @@ impl Registry {
             admission: OnceLock::new(),
             ignores_propagation: AtomicBool::new(false),
         });
-        let catalog = Catalog::new(built_in(&shared, resources));
+        let (served, withheld) = built_in(&shared, resources).into_iter().partition(|one| one.version().served);
+        let catalog = Catalog::new(served);
         crate::actions::install(&catalog);
         catalog.announce(&Catalog::default());
         Self {
@@ -126,7 +128,7 @@ impl Registry {
             followers: Arc::default(),
             egress: Arc::default(),
             endpoint_routing: false,
-            withheld: Arc::default(),
+            withheld: Catalog::new(withheld).into(),
         }
     }
 
@@ -143,7 +145,9 @@ impl Registry {
 
     /// Stops serving some built-in resources. [`Self::collection`] still finds them. Call it before the registry is cloned.
     pub fn withholding(self, is_withheld: impl Fn(&Resource) -> bool) -> Self {
-        let (withheld, served) = self.catalog().all.iter().cloned().partition(|one| is_withheld(one.resource()));
+        let (mut withheld, served): (Vec<_>, _) =
+            self.catalog().all.iter().cloned().partition(|one| is_withheld(one.resource()));
+        withheld.extend(self.withheld.all.iter().cloned());
         self.catalog.store(Catalog::new(served).into());
         Self { withheld: Catalog::new(withheld).into(), ..self }
     }
@@ -227,19 +231,21 @@ impl Registry {
     }
 }
 
-/// The versions that share a folder in the store become one definition; the order stays.
+/// The versions that share a folder in the store become one definition; the order stays. Versions that the profile does
+/// not serve are kept beside those that it does, since the rules or the stored bytes may be in them.
 fn built_in(shared: &Arc<Shared>, resources: Vec<Resource>) -> Vec<Collection> {
     let mut families = HashMap::<_, Vec<_>>::new();
+    let is_served = |resource: &Resource| shared.profile.serves(&resource.api_version, &resource.plural);
     for (position, resource) in resources.into_iter().enumerate() {
         families.entry(resource.storage_folder.clone().ok_or(position)).or_default().push((position, resource));
     }
     let mut all = Vec::new();
-    for family in families.into_values() {
+    for family in families.into_values().filter(|family| family.iter().any(|(_, resource)| is_served(resource))) {
         let (positions, resources): (Vec<_>, Vec<_>) = family.into_iter().unzip();
         let stored = resources.iter().position(|resource| resource.conversion.is_none()).unwrap_or_default();
         let version = |resource: Resource| {
-            let ty = resource.ty;
-            Version::new(resource, true, move || ty.map_or(Schema::deduced(), Schema::builtin))
+            let (ty, served) = (resource.ty, is_served(&resource));
+            Version::new(resource, served, move || ty.map_or(Schema::deduced(), Schema::builtin))
         };
         let definition = Definition { versions: resources.into_iter().map(version).collect(), stored, converter: None };
         all.extend(positions.into_iter().zip(Collection::for_each_version(shared, definition)));

@@ -42,7 +42,8 @@ pub(crate) fn authentication(
         chain.push(Arc::new(FrontProxy::new(trust(&proxy.client_ca_file)?, proxy.headers.clone())));
     }
     if let Some(file) = &config.client_ca_file {
-        chain.push(Arc::new(ClientCertificates::new(trust(file)?)));
+        let reads_uids = registry.profile().has(keelson_api::Gate::AllowParsingUserUIDFromCertAuth);
+        chain.push(Arc::new(ClientCertificates::new(trust(file)?).reading_uids(reads_uids)));
     }
     let mut tokens = BearerTokens { kinds: Vec::new(), audiences: config.service_accounts.own_audiences() };
     if let Some(file) = &config.token_file {

@@ -11,6 +11,7 @@ mod endpoints;
 mod exchange;
 mod fairness;
 mod housekeeping;
+mod level;
 mod outbox;
 mod pipeline;
 mod proxy;

@@ -142,7 +142,8 @@ async fn stages(
     let Some(seat) = admitted.seat else { return Ok(reply::try_again(1, "Too many requests")) };
     exchange.sit(seat);
 
-    authorize(&state, &info.attributes(&user), trail).await?;
+    let with_selectors = state.registry.profile().has(keelson_api::Gate::AuthorizeWithSelectors);
+    authorize(&state, &info.attributes(&user, with_selectors), trail).await?;
 
     let request = Request { head, info, user, exchange: exchange.clone(), timeout };
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {

@@ -46,6 +46,9 @@ pub(crate) async fn forward(
     let client_upgrade = request.head.extensions.remove::<OnUpgrade>().zip(request.head.headers.get(UPGRADE).cloned());
     *outbound.method_mut() = request.head.method.clone();
     *outbound.headers_mut() = outbound_headers(&request.head.headers, &request.user, &state.identity_headers)?;
+    if !state.registry.profile().has(keelson_api::Gate::RemoteRequestHeaderUID) {
+        outbound.headers_mut().remove("x-remote-uid");
+    }
     if let Some((_, protocol)) = &client_upgrade {
         outbound.headers_mut().extend([(UPGRADE, protocol.clone()), (CONNECTION, HeaderValue::from_static("Upgrade"))]);
     }

@@ -5,11 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_admission::Surroundings;
-use keelson_api::Profile;
 use keelson_controllers::{Controllers, Facts, Remotes};
 use keelson_kinds::Settings;
 use keelson_net::{Listener, Live, Reloader, ServerTls};
-use keelson_object::Quoted;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 
 use crate::access::{self, Authenticators};
@@ -57,7 +55,7 @@ impl Server {
 
     /// The same, with more settings.
     pub async fn start_with(config: Config, extras: Extras) -> Result<Self, StartError> {
-        let profile = profile(&config)?;
+        let profile = crate::level::profile(&config)?;
         let edge = Edge::new(&extras.http)?;
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
         let reloader = Reloader::default();
@@ -77,6 +75,7 @@ impl Server {
             Registry::over(storage, RegistryOptions { profile, settings, event_ttl: config.event_ttl, key_prefix })
                 .with_egress(egress)
                 .with_endpoint_routing(extras.endpoint_routing);
+        crate::level::check_store(&registry).await?;
         let registry = crate::runtime_config::apply(registry, &extras.runtime_config)?;
         if extras.ignore_propagation {
             registry.ignore_propagation();
@@ -206,23 +205,6 @@ async fn flush(state: &State) {
     if let Some(tracer) = &state.tracer {
         tracer.flush().await;
     }
-}
-
-fn profile(config: &Config) -> Result<Profile, StartError> {
-    let profile = Profile::default();
-    let own = format!("1.{}", profile.minor());
-    if let Some(wanted) = config.emulated_version.as_deref().filter(|wanted| *wanted != own) {
-        return Err(StartError::new(format_args!(
-            "--emulated-version: this keelson serves {own}, not {}; leave the flag out",
-            Quoted(wanted)
-        )));
-    }
-    profile.with_gates(&config.feature_gates).map_err(|faults| {
-        StartError::new(faults.lines().map(|fault| format!("--feature-gates: {fault}")).collect::<Vec<_>>().join(
-            "
-",
-        ))
-    })
 }
 
 /// The host and port by which clients know the server.

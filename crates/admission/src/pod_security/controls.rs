@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use keelson_api::core::v1::{Container, PodSpec, PodTemplateSpec, SecurityContext};
+use keelson_api::{Gate, Profile};
 use keelson_kinds::core::pod::all_containers;
 use keelson_object::view::{Dict, Str};
 
@@ -89,13 +90,15 @@ struct Subject<'a> {
     minor: u64,
     /// Whether root in the pod is nobody on the host, and that is taken into account.
     user_namespace: bool,
+    profile: &'a Profile,
 }
 
 /// Every control that a pod fails.
-pub(super) fn check(pod: PodTemplateSpec<'_>, level: Level, minor: u64, trust_user_namespaces: bool) -> Vec<Violation> {
+pub(super) fn check(pod: PodTemplateSpec<'_>, level: Level, minor: u64, profile: &Profile) -> Vec<Violation> {
     let (annotations, spec) = (pod.metadata().annotations(), pod.spec());
-    let user_namespace = trust_user_namespaces && spec.host_users().get() == Some(false);
-    let subject = Subject { annotations, spec, level, minor, user_namespace };
+    let user_namespace =
+        profile.has(Gate::UserNamespacesPodSecurityStandards) && spec.host_users().get() == Some(false);
+    let subject = Subject { annotations, spec, level, minor, user_namespace, profile };
     CONTROLS
         .iter()
         .filter(|(own, since, _)| *own <= level && *since <= minor)
@@ -224,6 +227,9 @@ fn host_ports(pod: &Subject<'_>) -> Option<Violation> {
 }
 
 fn probe_hosts(pod: &Subject<'_>) -> Option<Violation> {
+    if !pod.profile.has(Gate::ProbeHostPodSecurityStandards) {
+        return None;
+    }
     let hosts = pod.containers(|container| {
         let hooks = container.lifecycle().or_zero();
         let probes =

@@ -6,7 +6,6 @@ mod wording;
 
 use std::collections::{BTreeMap, HashSet};
 
-use keelson_api::Gate;
 use keelson_api::core::v1::{Pod, PodTemplateSpec};
 use keelson_kinds::core::pod::all_containers;
 use keelson_telemetry::AuditLevel;
@@ -105,8 +104,8 @@ impl PodSecurity {
             return Vec::new();
         }
         let profile = self.pods.profile();
-        let minor = standard.pinned.unwrap_or(u64::MAX).min(profile.minor().into());
-        controls::check(pod, standard.level, minor, profile.has(Gate::UserNamespacesPodSecurityStandards))
+        let minor = standard.pinned.unwrap_or(u64::MAX).min(profile.release_minor().into());
+        controls::check(pod, standard.level, minor, profile)
     }
 
     fn check_workload(&self, review: &Review<'_>, object: &Object, policy: Policy) -> Result<(), Status> {

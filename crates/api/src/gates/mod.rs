@@ -72,9 +72,9 @@ impl Gate {
         GATES[self as usize].1
     }
 
-    /// Its stage in the newest version.
+    /// Its stage in the newest version that has it.
     pub fn stage(self) -> Stage {
-        self.at(u8::MAX).map_or(Stage::Alpha, |step| step.stage)
+        self.latest_at(u8::MAX).map_or(Stage::Alpha, |step| step.stage)
     }
 
     /// What keelson does when it is changed.
@@ -82,8 +82,12 @@ impl Gate {
         GATES[self as usize].2
     }
 
-    /// `None` if that minor version does not have it yet.
+    /// `None` if that minor version does not have it yet, or any more.
     pub(crate) fn at(self, minor: u8) -> Option<Step> {
+        self.latest_at(minor).filter(|_| GATES[self as usize].4.iter().all(|last| minor <= *last))
+    }
+
+    pub(crate) fn latest_at(self, minor: u8) -> Option<Step> {
         GATES[self as usize].3.iter().rfind(|step| step.since <= minor).copied()
     }
 }

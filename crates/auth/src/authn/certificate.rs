@@ -43,6 +43,7 @@ pub struct ClientCertificates(Chains<Self>);
 /// Judges chains against one bundle, once for each connection. `Owner` keeps the memos of two bundles apart.
 pub(super) struct Chains<Owner> {
     trust: Live<TrustStore>,
+    reads_uids: bool,
     owner: PhantomData<fn(Owner)>,
 }
 
@@ -59,6 +60,11 @@ impl ClientCertificates {
     pub fn new(trust: Live<TrustStore>) -> Self {
         Self(Chains::new(trust))
     }
+
+    /// Sets whether the UID in a certificate's subject is the user's. By default it is.
+    pub fn reading_uids(self, reads_uids: bool) -> Self {
+        Self(Chains { reads_uids, ..self.0 })
+    }
 }
 
 /// What a connection remembers for one owner.
@@ -66,7 +72,7 @@ type Memo<Owner> = (Option<Verdict>, PhantomData<fn(Owner)>);
 
 impl<Owner: 'static> Chains<Owner> {
     pub fn new(trust: Live<TrustStore>) -> Self {
-        Self { trust, owner: PhantomData }
+        Self { trust, reads_uids: true, owner: PhantomData }
     }
 
     /// The holder of the connection's certificate, if it has one.
@@ -80,7 +86,7 @@ impl<Owner: 'static> Chains<Owner> {
             memo.take_if(|verdict| !Arc::ptr_eq(&verdict.trust, &trust) || !verdict.seconds.contains(&now));
             let verdict = memo.get_or_insert_with(|| {
                 let (seconds, outcome) = match trust.verify(peer.chain(), Usage::Client, now) {
-                    Ok(holder) => (holder.not_before..=holder.not_after, user(holder)),
+                    Ok(holder) => (holder.not_before..=holder.not_after, user(holder, self.reads_uids)),
                     Err(error) => (now..=now, Err(Unauthorized(error.to_string().into()))),
                 };
                 Verdict { trust, seconds, outcome }
@@ -93,12 +99,13 @@ impl<Owner: 'static> Chains<Owner> {
     }
 }
 
-fn user(holder: Verified) -> Outcome {
+fn user(holder: Verified, reads_uids: bool) -> Outcome {
     if holder.common_name.is_empty() {
         return Err(Unauthorized("the client certificate has no common name".into()));
     }
     let mut user = User::new(holder.common_name, holder.organizations).authenticated();
     match holder.uids.as_slice() {
+        _ if !reads_uids => {}
         [] => {}
         [uid] if !uid.is_empty() => user.uid = uid.into(),
         _ => return Err(Unauthorized("the client certificate has an empty UID, or several".into())),

@@ -96,7 +96,7 @@ impl<'a> Expressions<'a> {
             }
             stored
         });
-        self.minor - u8::from(!stored.contains(expression.get()))
+        if stored.contains(expression.get()) { self.minor } else { keelson_api::Profile::compatible_with(self.minor) }
     }
 
     pub fn compile(&mut self, schema: JSONSchemaProps<'_>, site: Site<'_, '_>, report: &mut Report) {

@@ -2,6 +2,7 @@
 
 mod defaults;
 mod expressions;
+mod gates;
 mod keywords;
 pub(crate) mod names;
 pub(crate) mod outline;
@@ -71,9 +72,10 @@ impl Strategy for Definitions {
 
     fn prepare(
         mut definition: CustomResourceDefinitionMut<'_>,
-        _: Option<CustomResourceDefinition<'_>>,
-        _: &Context<'_>,
+        old: Option<CustomResourceDefinition<'_>>,
+        cx: &Context<'_>,
     ) {
+        gates::drop_hidden(&mut definition, old, cx.profile);
         note_stored_version(&mut definition);
     }
 

@@ -6,16 +6,18 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use crate::flags::{VERSION_LINK, emulated_version};
 use crate::{Result, print};
 
 /// Says that the links in a folder are keelson's to replace.
 const MARKER: &str = ".keelson-envtest";
 
 pub fn run(words: &[OsString]) -> Result<()> {
-    let folder = match words {
-        [] => default_folder()?,
+    let (version, words) = take_version(words)?;
+    let folder = match &words[..] {
+        [] => default_folder(version.as_deref())?,
         [folder] if !folder.is_empty() && !folder.as_bytes().starts_with(b"-") => std::path::absolute(folder)?,
-        _ => return Err("give one folder or none: keelson envtest [DIR]".into()),
+        _ => return Err("give one folder or none: keelson envtest [--emulated-version V] [DIR]".into()),
     };
     let program = env::current_exe()?;
     let own_names = ["etcd", "kube-apiserver"];
@@ -29,6 +31,11 @@ pub fn run(words: &[OsString]) -> Result<()> {
     let lay_out = || -> io::Result<()> {
         fs::create_dir_all(&folder)?;
         fs::write(folder.join(MARKER), "")?;
+        match (&version, folder.join(VERSION_LINK)) {
+            (Some(version), path) => link(Path::new(version), &path)?,
+            (None, path) if path.is_symlink() => fs::remove_file(path)?,
+            (None, _) => {}
+        }
         own_names.iter().try_for_each(|name| link(&program, &folder.join(name)))?;
         // Only a suite that calls kubectl needs it.
         match on_path("kubectl").filter(|_| !folder.join("kubectl").exists()) {
@@ -41,10 +48,30 @@ pub fn run(words: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-fn default_folder() -> Result<PathBuf> {
+/// The value of `--emulated-version`, and the other words.
+fn take_version(words: &[OsString]) -> Result<(Option<String>, Vec<&OsString>)> {
+    const FLAG: &str = "--emulated-version";
+    let (mut version, mut rest, mut words) = (None, Vec::new(), words.iter());
+    while let Some(word) = words.next() {
+        let value = match word.to_str().and_then(|word| word.strip_prefix(FLAG)) {
+            Some("") => words.next().map(|next| next.to_string_lossy()).unwrap_or_default(),
+            Some(attached) if attached.starts_with('=') => attached[1..].into(),
+            _ => {
+                rest.push(word);
+                continue;
+            }
+        };
+        version = Some(emulated_version(&value).map_err(|why| format!("{FLAG}: {why}"))?);
+    }
+    Ok((version, rest))
+}
+
+/// Each version has its own, so that suites for several can run side by side.
+fn default_folder(version: Option<&str>) -> Result<PathBuf> {
+    let name = version.map_or("keelson/envtest".into(), |version| format!("keelson/envtest-{version}"));
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(cache.ok_or("there is no home folder; give one: keelson envtest DIR")?.join("keelson/envtest"))
+    Ok(cache.ok_or("there is no home folder; give one: keelson envtest DIR")?.join(name))
 }
 
 /// In one step, since a suite may be running from the folder.

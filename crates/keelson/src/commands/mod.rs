@@ -30,7 +30,7 @@ const COMMANDS: &[Command] = &[
     },
     Command {
         name: "envtest",
-        arguments: "[DIR]",
+        arguments: "[--emulated-version V] [DIR]",
         summary: "Lay out a folder for KUBEBUILDER_ASSETS, and print its path.",
         run: Some(envtest::run),
     },

@@ -165,18 +165,6 @@ impl Flags {
             advertise_address: self.ip("advertise-address").into_iter().chain(bound).find(|ip| !ip.is_unspecified()),
         }
     }
-
-    fn emulated_version(&mut self) -> Option<String> {
-        let mut versions = self.each("emulated-version", |text| {
-            let version = text.strip_prefix("kube=").unwrap_or(text);
-            let minor = version.strip_prefix("1.").and_then(|minor| minor.parse::<u8>().ok());
-            minor.map(|_| version.to_owned()).ok_or("give a version such as 1.31")
-        });
-        if versions.len() > 1 {
-            self.reject("emulated-version", &versions.join(","), "give one version");
-        }
-        versions.pop()
-    }
 }
 
 fn named_identity(text: &str) -> Result<(CertificateFiles, Vec<String>), &'static str> {

@@ -4,6 +4,7 @@ mod access;
 mod config;
 mod extras;
 mod housekeeping;
+mod level;
 mod operation;
 mod serving;
 mod storage;
@@ -17,6 +18,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use self::level::{VERSION_LINK, emulated_version};
 pub use self::table::{FLAGS, Flag, Kind, Support, help};
 
 /// The flags of one run. Each value has the form that the table asks for.

@@ -130,7 +130,9 @@ fn the_gates_page_is_fresh() {
         (None, "Locked", "The server does not start, and neither would kube-apiserver."),
     ] {
         fresh += &format!("\n### {title}\n\n{meaning}\n\n| Gate | Stage | Default |\n|---|---|---|\n");
-        for gate in Gate::all().filter(|gate| (!profile.locks(*gate)).then(|| gate.support()) == support) {
+        for gate in Gate::all()
+            .filter(|gate| profile.knows(*gate) && (!profile.locks(*gate)).then(|| gate.support()) == support)
+        {
             fresh += &format!("| `{}` | {:?} | {} |\n", gate.name(), gate.stage(), profile.has(gate));
         }
     }

@@ -29,7 +29,7 @@ pub(super) struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(profile: &Profile, stored: impl Iterator<Item = Str<'a>>, build: impl Fn(u8) -> Environment) -> Self {
-        let environments = [profile.minor() - 1, profile.minor()].map(build);
+        let environments = [Profile::compatible_with(profile.minor()), profile.minor()].map(build);
         Self { stored: stored.map(|source| source.get().trim()).collect(), environments }
     }
 

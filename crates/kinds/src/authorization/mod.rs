@@ -1,13 +1,18 @@
 //! The `authorization.k8s.io` group. Its kinds are questions, which the server answers and does not store.
 
+use keelson_api::Gate;
 use keelson_api::authorization::v1::{
-    FieldSelectorAttributes, LocalSubjectAccessReview, ResourceAttributes, SelfSubjectAccessReview,
-    SelfSubjectRulesReview, SubjectAccessReview,
+    FieldSelectorAttributes, LocalSubjectAccessReview, LocalSubjectAccessReviewMut, ResourceAttributes,
+    SelfSubjectAccessReview, SelfSubjectAccessReviewMut, SelfSubjectRulesReview, SubjectAccessReview,
+    SubjectAccessReviewMut,
 };
 
 use crate::Verb;
+use crate::gated::{self, Gated};
 use crate::prelude::*;
 use crate::rules::Leniency;
+
+const GATED: Gated = &[(Gate::AuthorizeWithSelectors, &["spec.resourceAttributes.fieldSelector|labelSelector"])];
 
 pub(crate) fn resources() -> Vec<Resource> {
     vec![
@@ -22,6 +27,10 @@ struct Reviews;
 
 impl Strategy for Reviews {
     type Kind = SubjectAccessReview<'static>;
+
+    fn prepare(mut review: SubjectAccessReviewMut<'_>, old: Option<SubjectAccessReview<'_>>, cx: &Context<'_>) {
+        gated::drop_hidden(&mut review, old, GATED, cx);
+    }
 
     fn validate(
         review: SubjectAccessReview<'_>,
@@ -39,6 +48,10 @@ struct SelfReviews;
 impl Strategy for SelfReviews {
     type Kind = SelfSubjectAccessReview<'static>;
 
+    fn prepare(mut review: SelfSubjectAccessReviewMut<'_>, old: Option<SelfSubjectAccessReview<'_>>, cx: &Context<'_>) {
+        gated::drop_hidden(&mut review, old, GATED, cx);
+    }
+
     fn validate(
         review: SelfSubjectAccessReview<'_>,
         _: Option<SelfSubjectAccessReview<'_>>,
@@ -53,6 +66,14 @@ struct LocalReviews;
 
 impl Strategy for LocalReviews {
     type Kind = LocalSubjectAccessReview<'static>;
+
+    fn prepare(
+        mut review: LocalSubjectAccessReviewMut<'_>,
+        old: Option<LocalSubjectAccessReview<'_>>,
+        cx: &Context<'_>,
+    ) {
+        gated::drop_hidden(&mut review, old, GATED, cx);
+    }
 
     fn validate(
         review: LocalSubjectAccessReview<'_>,

@@ -2,7 +2,7 @@
 
 use keelson_api::Gate;
 use keelson_api::Profile;
-use keelson_api::batch::v1::{Job, JobMut, JobSpec};
+use keelson_api::batch::v1::{Job, JobMut, JobSpec, PodFailurePolicyRule};
 use keelson_api::core::v1::{PodTemplateSpec, PodTemplateSpecMut};
 use keelson_api::meta::v1::ObjectMeta;
 use keelson_object::Map;
@@ -17,6 +17,13 @@ use crate::{Propagation, gated, workload};
 const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 const ORPHAN_WARNING: &str = "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background \
     to remove them or set propagationPolicy=Orphan to suppress this warning";
+
+const GATED: gated::Gated = &[
+    (Gate::JobBackoffLimitPerIndex, &["spec.backoffLimitPerIndex|maxFailedIndexes"]),
+    (Gate::JobManagedBy, &["spec.managedBy"]),
+    (Gate::JobPodReplacementPolicy, &["spec.podReplacementPolicy"]),
+    (Gate::JobSuccessPolicy, &["spec.successPolicy"]),
+];
 
 pub(super) fn resource() -> Resource {
     Resource::namespaced::<Jobs>("jobs")
@@ -63,7 +70,9 @@ impl Strategy for Jobs {
         spec.suspend().default_to(false);
         spec.manual_selector().default_to(false);
         let replacement = if spec.pod_failure_policy().is_set() { "Failed" } else { "TerminatingOrFailed" };
-        spec.pod_replacement_policy().default_to(replacement);
+        if profile.has(Gate::JobPodReplacementPolicy) {
+            spec.pod_replacement_policy().default_to(replacement);
+        }
         job_spec::default(spec, profile);
     }
 
@@ -71,7 +80,13 @@ impl Strategy for Jobs {
         if old.is_none() && !job.view().spec().manual_selector().is_true() {
             generate_selector(&mut job);
         }
-        gated::drop_hidden(&mut job, old, &[(Gate::JobManagedBy, &["spec.managedBy"])], cx);
+        gated::drop_hidden(&mut job, old, GATED, cx);
+        if old.is_none()
+            && !cx.profile.has(Gate::JobBackoffLimitPerIndex)
+            && let Some(mut policy) = job.spec().pod_failure_policy().some()
+        {
+            policy.rules().retain(|rule| PodFailurePolicyRule::of(rule).action() != "FailIndex");
+        }
         workload::prepare(job.spec().template(), old.map(|old| old.spec().template()), cx);
     }
 

@@ -9,7 +9,6 @@ pub(super) fn resource() -> Resource {
     Resource::cluster_wide::<Components>("componentstatuses")
         .short_name("cs")
         .computed(&[Verb::Get, Verb::List])
-        .with(|resource| resource.deprecation = Some("v1 ComponentStatus is deprecated in v1.19+".into()))
         .build()
 }
 

@@ -13,10 +13,6 @@ pub(super) fn resource() -> Resource {
         .short_name("ep")
         .stored_under("services/endpoints")
         .created_by_update()
-        .with(|resource| {
-            resource.deprecation =
-                Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice".into());
-        })
         .build()
 }
 

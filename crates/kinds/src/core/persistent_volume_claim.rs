@@ -7,7 +7,16 @@ use keelson_api::core::v1::{
 use keelson_api::{Gate, Profile};
 use keelson_object::view::{Amount, Seq};
 
+use crate::gated::{self, Gated};
 use crate::prelude::*;
+
+const GATED: Gated = &[
+    (Gate::RecoverVolumeExpansionFailure, &["status.allocatedResources"]),
+    (Gate::RecoverVolumeExpansionFailure, &["status.allocatedResourceStatuses"]),
+    (Gate::VolumeAttributesClass, &["spec.volumeAttributesClassName"]),
+    (Gate::VolumeAttributesClass, &["status.currentVolumeAttributesClassName"]),
+    (Gate::VolumeAttributesClass, &["status.modifyVolumeStatus"]),
+];
 
 /// Each access mode with its abbreviation, in the order in which tables show them.
 const ACCESS_MODES: [(&str, &str); 4] =
@@ -59,13 +68,14 @@ impl Strategy for Claims {
         if old.is_none() {
             claim.status().phase().set("Pending");
         }
+        gated::drop_hidden(&mut claim, old, GATED, cx);
         prepare_data_sources(claim.spec(), old.map(PersistentVolumeClaim::spec), cx.profile);
     }
 
     fn validate(
         claim: PersistentVolumeClaim<'_>,
         old: Option<PersistentVolumeClaim<'_>>,
-        _: &Context<'_>,
+        cx: &Context<'_>,
         report: &mut Report,
     ) {
         rules::twice_on_update(old, report, |report| {
@@ -74,7 +84,7 @@ impl Strategy for Claims {
         });
         if let Some(old) = old {
             metadata::validate_update_strictly(claim.metadata(), old.metadata(), report);
-            validate_update(claim, old, report);
+            validate_update(claim, old, cx.profile, report);
         }
     }
 
@@ -230,7 +240,12 @@ pub(super) fn warn_class_annotation(annotation: Option<Str<'_>>, report: &mut Re
 }
 
 /// A claim can be bound and given a class once. After binding, it can be resized and given other attributes.
-fn validate_update(claim: PersistentVolumeClaim<'_>, old: PersistentVolumeClaim<'_>, report: &mut Report) {
+fn validate_update(
+    claim: PersistentVolumeClaim<'_>,
+    old: PersistentVolumeClaim<'_>,
+    profile: &Profile,
+    report: &mut Report,
+) {
     let (spec, old_spec) = (claim.spec(), old.spec());
     let annotation = claim.metadata().annotations().at(CLASS_ANNOTATION);
     let old_annotation = old.metadata().annotations().lookup(CLASS_ANNOTATION);
@@ -270,12 +285,13 @@ fn validate_update(claim: PersistentVolumeClaim<'_>, old: PersistentVolumeClaim<
     }
 
     let size = spec.resources().requests().at("storage").get();
-    if size < old_spec.resources().requests().at("storage").get() && size <= old.status().capacity().at("storage").get()
-    {
-        report.forbidden(
-            spec.resources().requests().place().child("storage"),
-            "field can not be less than status.capacity",
-        );
+    if size < old_spec.resources().requests().at("storage").get() {
+        let at = spec.resources().requests().place().child("storage");
+        if !profile.has(Gate::RecoverVolumeExpansionFailure) {
+            report.forbidden(at, "field can not be less than previous value");
+        } else if size <= old.status().capacity().at("storage").get() {
+            report.forbidden(at, "field can not be less than status.capacity");
+        }
     }
     report.immutable(spec.volume_mode().reported_at(claim.place().child("volumeMode")), old_spec.volume_mode());
 
@@ -294,6 +310,10 @@ struct Status;
 
 impl Facet for Status {
     type Kind = PersistentVolumeClaim<'static>;
+
+    fn prepare(mut claim: PersistentVolumeClaimMut<'_>, old: PersistentVolumeClaim<'_>, cx: &Context<'_>) {
+        gated::drop_hidden(&mut claim, Some(old), GATED, cx);
+    }
 
     fn validate(
         claim: PersistentVolumeClaim<'_>,

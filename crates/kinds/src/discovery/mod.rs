@@ -1,9 +1,12 @@
 //! The `discovery.k8s.io` group.
 
+mod beta;
 mod endpoint_slice;
 
 use crate::Resource;
 
 pub(crate) fn resources() -> Vec<Resource> {
-    vec![endpoint_slice::resource()]
+    let slices = endpoint_slice::resource();
+    let beta = beta::version_of(&slices);
+    vec![slices, beta]
 }

@@ -39,5 +39,5 @@ pub(super) fn validate(expression: Str<'_>, environment: &Environment, report: &
 /// The environment for a write. A new object is held to the previous version's libraries, so that the server can be
 /// rolled back.
 pub(super) fn for_write(is_update: bool, cx: &Context<'_>) -> Environment {
-    for_devices(cx.profile.minor() - u8::from(!is_update))
+    for_devices(if is_update { cx.profile.minor() } else { keelson_api::Profile::compatible_with(cx.profile.minor()) })
 }

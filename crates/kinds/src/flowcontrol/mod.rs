@@ -1,5 +1,6 @@
 //! The `flowcontrol.apiserver.k8s.io` group.
 
+mod beta;
 mod flow_schema;
 mod priority_level;
 
@@ -16,7 +17,9 @@ const EXEMPT: &str = "exempt";
 const CATCH_ALL: &str = "catch-all";
 
 pub(crate) fn resources() -> Vec<Resource> {
-    vec![flow_schema::resource(), priority_level::resource()]
+    let (schemas, levels) = (flow_schema::resource(), priority_level::resource());
+    let older = beta::versions_of(&schemas).into_iter().zip(beta::versions_of(&levels));
+    [(schemas, levels)].into_iter().chain(older).flat_map(<[_; 2]>::from).collect()
 }
 
 fn validate_conditions<'a>(conditions: Seq<'a, FlowSchemaCondition<'a>>, report: &mut Report) {

@@ -1,10 +1,10 @@
 //! PriorityLevelConfiguration: a share of the server's concurrency, and the queues in front of it.
 
-use keelson_api::Profile;
 use keelson_api::flowcontrol::v1::{
     LimitResponse, LimitedPriorityLevelConfiguration, PriorityLevelConfiguration as Level,
     PriorityLevelConfigurationMut as LevelMut, PriorityLevelConfigurationSpec, QueuingConfiguration,
 };
+use keelson_api::{Gate, Profile};
 use keelson_object::value;
 use keelson_object::view::Int;
 
@@ -52,13 +52,21 @@ impl Strategy for Levels {
         }
     }
 
-    fn validate(level: Level<'_>, _: Option<Level<'_>>, _: &Context<'_>, report: &mut Report) {
+    fn validate(level: Level<'_>, old: Option<Level<'_>>, cx: &Context<'_>, report: &mut Report) {
         metadata::validate_strictly(level.metadata(), names::dns_subdomain, report);
         let (name, spec) = (level.metadata().name(), level.spec());
         if (name == EXEMPT) != (spec.type_() == "Exempt") {
             report.invalid(spec.type_(), "must be 'Exempt' if and only if `name` is 'exempt'");
         }
         validate_spec(spec, report);
+        let has_no_shares =
+            |level: Level<'_>| level.spec().limited().or_zero().nominal_concurrency_shares().get() == Some(0);
+        if has_no_shares(level)
+            && !old.is_some_and(has_no_shares)
+            && !cx.profile.has(Gate::ZeroLimitedNominalConcurrencyShares)
+        {
+            report.invalid(spec.limited().or_zero().nominal_concurrency_shares().or_zero(), "must be positive");
+        }
         let catch_all = value!({
             "type": "Limited",
             "limited": {"nominalConcurrencyShares": 5, "lendablePercent": 0, "limitResponse": {"type": "Reject"}},

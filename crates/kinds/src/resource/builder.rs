@@ -8,7 +8,7 @@ use keelson_object::schema::StructType;
 use keelson_object::view::Structure;
 use keelson_object::{Text, Value};
 
-use super::erased::{Converted, ErasedFacet, ErasedStrategy};
+use super::erased::{Converted, ErasedFacet, ErasedStrategy, Mirrored};
 use super::{
     Action, Conversion, Deletion, FacetRules, Fields, Ownership, Propagation, Resource, ScalePaths, Selectable,
     Subresource, SubresourceKind, Verb,
@@ -29,6 +29,29 @@ impl Resource {
     /// Starts to declare a resource whose objects are in no namespace.
     pub fn cluster_wide<S: Strategy>(plural: &'static str) -> Builder<S> {
         Self::namespaced(plural).with(|resource| resource.namespaced = false)
+    }
+
+    /// This resource in another version of its group, which has no defaults or columns of its own.
+    pub(crate) fn in_version(&self, version: &'static str, ty: &'static StructType, conversion: Conversion) -> Self {
+        Self {
+            version: Text::new_static(version),
+            api_version: format!("{}/{version}", self.group).into(),
+            ty: Some(ty),
+            behaviour: Arc::new(Mirrored { ty, conversion, stored: self.behaviour.clone() }),
+            ..self.converted(conversion)
+        }
+    }
+
+    /// This resource, with its rules and facets applied to objects of another version.
+    fn converted(&self, conversion: Conversion) -> Self {
+        let converted = |stored| Arc::new(Converted { stored, conversion });
+        let mut other = Self { rules: converted(self.rules.clone()), conversion: Some(conversion), ..self.clone() };
+        for subresource in &mut other.subresources {
+            if let SubresourceKind::Facet(facet) = &mut subresource.kind {
+                facet.rules = converted(facet.rules.clone());
+            }
+        }
+        other
     }
 
     fn built_in(
@@ -171,17 +194,9 @@ impl<S: Strategy> Builder<S> {
     /// Makes this another version of `stored`, whose storage, rules and facets it takes. Of its own strategy, only
     /// the defaults, columns and row count.
     pub fn version_of(self, stored: Resource, conversion: Conversion) -> Self {
-        let converted = |stored| Arc::new(Converted { stored, conversion });
-        let mut subresources = stored.subresources.clone();
-        for subresource in &mut subresources {
-            if let SubresourceKind::Facet(facet) = &mut subresource.kind {
-                facet.rules = converted(facet.rules.clone());
-            }
-        }
         let Resource { group, version, api_version, ty, behaviour, fields, .. } = self.0;
-        let (rules, conversion) = (converted(stored.rules.clone()), Some(conversion));
         Self(
-            Resource { group, version, api_version, ty, behaviour, fields, rules, subresources, conversion, ..stored },
+            Resource { group, version, api_version, ty, behaviour, fields, ..stored.converted(conversion) },
             PhantomData,
         )
     }

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use keelson_api::{Object, Profile};
+use keelson_object::schema::StructType;
 use keelson_object::time::Time;
 use keelson_object::view::{Places, Report, Structure};
 use keelson_object::{ConformError, Value};
@@ -135,5 +136,32 @@ impl WriteRules for Converted {
 
     fn canonicalize(&self, object: &mut Object) {
         self.edit(object, |stored| self.stored.canonicalize(stored));
+    }
+}
+
+/// Gives objects of another version the defaults and the columns of the stored one.
+pub(super) struct Mirrored {
+    pub ty: &'static StructType,
+    pub conversion: Conversion,
+    pub stored: Arc<dyn Behaviour>,
+}
+
+impl Behaviour for Mirrored {
+    fn conform(&self, document: &Value) -> Result<(Object, Vec<String>), ConformError> {
+        Object::conform(self.ty, document)
+    }
+
+    fn default(&self, object: &mut Object, profile: &Profile) {
+        let mut stored = (self.conversion.to_stored)(object);
+        self.stored.default(&mut stored, profile);
+        *object = (self.conversion.from_stored)(&stored);
+    }
+
+    fn columns(&self) -> &[Column] {
+        self.stored.columns()
+    }
+
+    fn row(&self, object: &Object, now: Time) -> Row {
+        self.stored.row(&(self.conversion.to_stored)(object), now)
     }
 }

@@ -14,7 +14,7 @@ use keelson_object::{FieldError, Status, Text, value};
 
 use super::families::family_of;
 use super::{Holding, LEAK_GRACE, ServiceAllocator, ServiceClaim, candidates, invalid};
-use crate::{Call, Filter};
+use crate::{Call, Collection, Filter};
 
 const MANAGED_BY: &str = "ipaddress.kubernetes.io/managed-by";
 const ALLOCATOR: &str = "ipallocator.k8s.io";
@@ -28,7 +28,7 @@ pub(super) fn held_by(service: &Object) -> Vec<IpAddr> {
 
 /// The addresses of a network that a Service can have: not the first, nor the last in IPv4.
 #[derive(Clone, Copy)]
-struct Usable {
+pub(super) struct Usable {
     network: Cidr,
     count: u128,
 }
@@ -37,6 +37,20 @@ impl Usable {
     fn of(range: Cidr) -> Self {
         let last = u128::MAX.unbounded_shr(128 - u32::from(range.host_bits()));
         Self { network: range.network(), count: last.saturating_sub(range.address.is_ipv4().into()) }
+    }
+
+    /// A bitmap covers only the start of a large IPv6 network.
+    pub fn in_bitmap(range: Cidr) -> Self {
+        let all = Self::of(range);
+        Self { count: if range.address.is_ipv6() { all.count.min(u16::MAX.into()) } else { all.count }, ..all }
+    }
+
+    pub fn place_of(self, address: IpAddr) -> Option<usize> {
+        let bits = |address| match address {
+            IpAddr::V4(address) => address.to_bits().into(),
+            IpAddr::V6(address) => address.to_bits(),
+        };
+        self.contains(address).then(|| (bits(address) - bits(self.nth(0))) as usize)
     }
 
     fn nth(self, offset: u128) -> IpAddr {
@@ -92,9 +106,14 @@ impl ServiceAllocator {
                 continue;
             };
             let fault = if !ranges.iter().any(|range| range.contains(address)) {
-                "the provided network does not match the current range"
+                match ranges.first().filter(|_| self.0.cidrs.is_none()) {
+                    Some(Usable { network, .. }) => format!(
+                        "the provided IP ({address}) is not in the valid range. The range of valid IPs is {network}"
+                    ),
+                    None => "the provided network does not match the current range".into(),
+                }
             } else if !dry_run && !self.take(claim, address).await? {
-                "provided IP is already allocated"
+                "provided IP is already allocated".into()
             } else {
                 continue;
             };
@@ -107,9 +126,13 @@ impl ServiceAllocator {
         Ok(())
     }
 
-    /// The ranges of a family whose ServiceCIDR is ready and is not being deleted.
+    /// The ranges of a family whose ServiceCIDR is ready and is not being deleted, or without those the flag's.
     async fn ranges_for(&self, family: &str) -> Result<Vec<Usable>, Status> {
-        let objects = self.0.cidrs.objects(&Filter::default()).await?;
+        let Some(cidrs) = &self.0.cidrs else {
+            let of_family = self.0.ranges.cluster_ips.iter().filter(|range| family_of(range.address) == family);
+            return Ok(of_family.copied().map(Usable::in_bitmap).collect());
+        };
+        let objects = cidrs.objects(&Filter::default()).await?;
         let in_use = objects.iter().map(Object::view::<ServiceCIDR<'_>>).filter(|cidr| {
             let unready = cidr
                 .status()
@@ -140,6 +163,7 @@ impl ServiceAllocator {
     /// Tells whether the address was free.
     async fn take(&self, claim: &mut ServiceClaim, address: IpAddr) -> Result<bool, Status> {
         let taken = claim.reserved.take(Holding::Address(address), false)
+            && self.mark_address(address).await?
             && self.record(address, [&claim.owner[0], &claim.owner[1]]).await?;
         claim.created.addresses.extend(taken.then_some(address));
         Ok(taken)
@@ -147,34 +171,37 @@ impl ServiceAllocator {
 
     /// Creates an IPAddress, and tells whether there was none of that name.
     async fn record(&self, address: IpAddr, [namespace, name]: [&str; 2]) -> Result<bool, Status> {
+        let Some(records) = &self.0.addresses else { return Ok(true) };
         // A Service whose name cannot be recorded is refused by its own rules, in better words.
         let name = if keelson_object::names::dns_1035_label(name).is_empty() { name } else { "invalid" };
         let record = value!({
             "metadata": {"name": (address.to_string()), "labels": {"ipaddress.kubernetes.io/ip-family": (family_of(address)), MANAGED_BY: ALLOCATOR}},
             "spec": {"parentRef": {"resource": "services", "namespace": namespace, "name": name}},
         });
-        match Box::pin(self.0.addresses.create_document(&Call::internal("", ""), &record)).await {
+        match Box::pin(records.create_document(&Call::internal("", ""), &record)).await {
             Ok(_) => Ok(true),
             Err(status) if status.code == 409 => Ok(false),
             Err(status) => Err(Status::internal(format_args!("failed to allocate a serviceIP: {status}"))),
         }
     }
 
-    async fn erase(&self, record: &Object) -> Result<(), Status> {
+    async fn erase(records: &Collection, record: &Object) -> Result<(), Status> {
         let only_this = value!({"preconditions": {"uid": (record.meta().uid())}});
         let options = Object::conform(&DELETE_OPTIONS, &only_this).map_err(Status::internal)?.0;
-        let erased = Box::pin(self.0.addresses.delete(&Call::internal("", record.name()), &options)).await;
+        let erased = Box::pin(records.delete(&Call::internal("", record.name()), &options)).await;
         erased.map(drop).or_else(|status| if matches!(status.code, 404 | 409) { Ok(()) } else { Err(status) })
     }
 
     pub(super) async fn release_addresses(&self, owner: [&str; 2], addresses: Vec<IpAddr>) {
         for address in addresses {
             let released = async {
-                let record = self.0.addresses.lookup("", &address.to_string()).await?;
+                self.unmark_address(address).await?;
+                let Some(records) = &self.0.addresses else { return Ok(()) };
+                let record = records.lookup("", &address.to_string()).await?;
                 let is_theirs = |record: &Object| {
                     owner_of(record).is_some_and(|found| found == owner || found == [owner[0], "invalid"])
                 };
-                if let Some(record) = record.filter(is_theirs) { self.erase(&record).await } else { Ok(()) }
+                if let Some(record) = record.filter(is_theirs) { Self::erase(records, &record).await } else { Ok(()) }
             };
             if let Err(status) = released.await {
                 tracing::warn!("the cluster IP {address} stays taken until the next repair: {status}");
@@ -184,6 +211,7 @@ impl ServiceAllocator {
 
     /// Deletes the IPAddresses that a crash left without a Service, and recreates those that a Service lacks.
     pub async fn repair(&self) -> Result<(), Status> {
+        let Some(records) = &self.0.addresses else { return Ok(()) };
         let mut owners = HashMap::new();
         for service in self.0.services.objects(&Filter::default()).await? {
             owners.extend(
@@ -192,7 +220,7 @@ impl ServiceAllocator {
                     .map(|address| (address, [service.namespace(), service.name()].map(String::from))),
             );
         }
-        for record in self.0.addresses.objects(&Filter::default()).await? {
+        for record in records.objects(&Filter::default()).await? {
             let Some(address) = parse_ip(record.name()) else { continue };
             // Holding it keeps a write from taking it meanwhile. One that has taken it already keeps its record.
             let mut reserved = self.0.holdings.reservation();
@@ -202,7 +230,7 @@ impl ServiceAllocator {
                 && owner_of(&record).is_some()
                 && reserved.take(Holding::Address(address), false)
             {
-                self.erase(&record).await?;
+                Self::erase(records, &record).await?;
                 tracing::info!("released the cluster IP {address}, which no Service has");
             }
         }

@@ -64,6 +64,17 @@ impl Bitmap {
         let taken = stored.clone().unwrap_or_else(held);
         Ok(Draft { bitmap: self, unheld, revision: record.map(|record| record.revision), stored, taken })
     }
+
+    /// Clears places in the record.
+    pub async fn free(&self, places: &Places, held: impl Fn() -> Places) -> Result<(), Status> {
+        loop {
+            let mut draft = self.read(&held).await?;
+            draft.taken.retain(|place| !places.contains(place));
+            if draft.write().await? {
+                return Ok(());
+            }
+        }
+    }
 }
 
 impl Draft<'_> {

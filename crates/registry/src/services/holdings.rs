@@ -42,6 +42,11 @@ impl Holdings {
         self.0.lock().keys().filter_map(Holding::port).collect()
     }
 
+    pub fn addresses(&self) -> Vec<IpAddr> {
+        let address = |holding: &Holding| if let Holding::Address(address) = holding { Some(*address) } else { None };
+        self.0.lock().keys().filter_map(address).collect()
+    }
+
     fn give_back(&self, held: impl IntoIterator<Item = Holding>) {
         let mut counts = self.0.lock();
         for holding in held {

@@ -2,7 +2,7 @@
 //!
 //! An address is taken by creating the IPAddress object of that name, so the store decides between rivals. What is in
 //! use is also known from the stored Services themselves, which is all that the node ports of a lone server need.
-//! Replicas also keep a bitmap of those.
+//! Replicas also keep a bitmap of those. Before 1.33 there are no IPAddress objects, and addresses are treated as ports are.
 
 mod addresses;
 mod bitmap;
@@ -10,6 +10,7 @@ mod carry_over;
 mod families;
 mod holdings;
 mod node_ports;
+mod shared_addresses;
 mod shared_ports;
 
 use std::net::IpAddr;
@@ -49,9 +50,11 @@ struct Parts {
     holdings: Arc<Holdings>,
     /// `None` if the store is this server's alone.
     port_bitmap: Option<Bitmap>,
+    address_bitmaps: Vec<(addresses::Usable, Bitmap)>,
     services: Collection,
-    addresses: Collection,
-    cidrs: Collection,
+    /// Both `None` if the profile has no such resources.
+    addresses: Option<Collection>,
+    cidrs: Option<Collection>,
     endpoints: Collection,
 }
 
@@ -82,11 +85,12 @@ impl ServiceAllocator {
         let ports = format!("{}-{}", ranges.node_ports.start(), ranges.node_ports.end());
         let allocator = Self(Arc::new(Parts {
             port_bitmap: registry.store().is_shared().then(|| Bitmap::new(registry, "servicenodeports", ports)),
+            address_bitmaps: shared_addresses::bitmaps(registry, &ranges.cluster_ips),
             ranges,
             holdings: Arc::default(),
             services: registry.collection("v1", "services")?,
-            addresses: registry.collection("networking.k8s.io/v1", "ipaddresses")?,
-            cidrs: registry.collection("networking.k8s.io/v1", "servicecidrs")?,
+            addresses: registry.collection("networking.k8s.io/v1", "ipaddresses").ok(),
+            cidrs: registry.collection("networking.k8s.io/v1", "servicecidrs").ok(),
             endpoints: registry.collection("v1", "endpoints")?,
         }));
         allocator.0.services.observe(allocator.0.holdings.clone()).await?;

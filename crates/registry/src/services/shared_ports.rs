@@ -5,7 +5,7 @@ use std::time::Duration;
 use keelson_api::Object;
 use keelson_object::Status;
 
-use super::bitmap::Places;
+use super::bitmap::{Bitmap, Places};
 use super::{ServiceAllocator, ServiceClaim, node_ports};
 use crate::Freshness;
 
@@ -51,16 +51,7 @@ impl ServiceAllocator {
     pub(super) async fn release_ports(&self, ports: Vec<i64>) {
         let places = self.places(ports);
         let Some(bitmap) = self.0.port_bitmap.as_ref().filter(|_| !places.is_empty()) else { return };
-        let released = async {
-            loop {
-                let mut draft = bitmap.read(|| self.held_places()).await?;
-                draft.taken.retain(|place| !places.contains(place));
-                if draft.write().await? {
-                    return Ok::<_, Status>(());
-                }
-            }
-        };
-        if let Err(status) = released.await {
+        if let Err(status) = bitmap.free(&places, || self.held_places()).await {
             tracing::warn!("a node port stays taken until it is repaired: {status}");
         }
     }
@@ -68,12 +59,20 @@ impl ServiceAllocator {
     /// Makes the bitmap of node ports agree with the Services, if there is one. It may ask to run again after a time.
     pub async fn repair_ports(&self) -> Result<Option<Duration>, Status> {
         let Some(bitmap) = &self.0.port_bitmap else { return Ok(None) };
+        self.repair_bitmap(bitmap, || self.held_places()).await
+    }
+
+    pub(super) async fn repair_bitmap(
+        &self,
+        bitmap: &Bitmap,
+        held: impl Fn() -> Places,
+    ) -> Result<Option<Duration>, Status> {
         loop {
-            // The bitmap first: a port is marked before its Service is stored, and cleared after that is gone.
+            // The bitmap first: a place is marked before its Service is stored, and cleared after that is gone.
             let mut draft = bitmap.read(Places::new).await?;
             self.0.services.catch_up(Freshness::Latest).await?;
             self.0.services.cache().await?.snapshot("")?;
-            let again = draft.repair(&self.held_places());
+            let again = draft.repair(&held());
             if draft.write().await? {
                 return Ok(again);
             }

@@ -14,19 +14,16 @@ use crate::collection::{Version, Versions};
 use crate::registry::Shared;
 
 /// Earlier versions that have the fields and protobuf numbers of the present one: the group, the plural or none for
-/// all, the versions, and whether the first is still what is written, so that the release before can read it.
-const EARLIER_NAMES: &[(&str, Option<&str>, &[&str], bool)] = &[
-    ("admissionregistration.k8s.io", Some("validatingadmissionpolicies"), &["v1beta1", "v1alpha1"], false),
-    ("admissionregistration.k8s.io", Some("validatingadmissionpolicybindings"), &["v1beta1", "v1alpha1"], false),
-    ("flowcontrol.apiserver.k8s.io", None, &["v1beta3", "v1beta2"], false),
-    ("networking.k8s.io", Some("ipaddresses"), &["v1beta1", "v1alpha1"], false),
-    ("networking.k8s.io", Some("servicecidrs"), &["v1beta1", "v1alpha1"], false),
-    ("resource.k8s.io", Some("deviceclasses"), &["v1beta2", "v1beta1"], true),
-    ("resource.k8s.io", None, &["v1beta2"], true),
-    ("storage.k8s.io", Some("volumeattributesclasses"), &["v1beta1", "v1alpha1"], true),
+/// all, and the versions.
+const EARLIER_NAMES: &[(&str, Option<&str>, &[&str])] = &[
+    ("admissionregistration.k8s.io", Some("validatingadmissionpolicies"), &["v1beta1", "v1alpha1"]),
+    ("admissionregistration.k8s.io", Some("validatingadmissionpolicybindings"), &["v1beta1", "v1alpha1"]),
+    ("networking.k8s.io", Some("ipaddresses"), &["v1beta1", "v1alpha1"]),
+    ("networking.k8s.io", Some("servicecidrs"), &["v1beta1", "v1alpha1"]),
+    ("resource.k8s.io", Some("deviceclasses"), &["v1beta2", "v1beta1"]),
+    ("resource.k8s.io", None, &["v1beta2"]),
+    ("storage.k8s.io", Some("volumeattributesclasses"), &["v1beta1", "v1alpha1"]),
 ];
-/// How flowcontrol's v1beta3 tells zero shares from none stated.
-const ZERO_SHARES_ANNOTATION: &str = "flowcontrol.k8s.io/v1beta3-preserve-zero-concurrency-shares";
 
 /// How one resource is stored.
 pub(crate) struct Encoding {
@@ -58,17 +55,28 @@ impl Encoding {
             _ if shared.storage.writes_json => Format::Json,
             _ => Format::Protobuf,
         };
-        let api_version = match row {
-            Some((group, _, [written, ..], true)) => format!("{group}/{written}").into(),
-            _ if format == Format::Definition => definition::STORED_VERSION.into(),
-            _ => resource.api_version.clone(),
-        };
+        let api_version =
+            match resource.ty.and_then(|_| shared.profile.stored_version(&resource.group, &resource.plural)) {
+                Some(written) => format!("{}/{written}", resource.group).into(),
+                _ if format == Format::Definition => definition::STORED_VERSION.into(),
+                _ => resource.api_version.clone(),
+            };
         Self { api_version, earlier_names: row.map_or(&[], |row| row.2), format, shared, versions }
     }
 
     /// The bytes of a draft, before encryption.
     pub fn plain(&self, draft: &Entry) -> Result<Vec<u8>, Status> {
-        let (resource, mut bytes) = (&self.versions.stored().resource, Vec::new());
+        let stored = self.versions.stored();
+        match self.versions.named(&self.api_version).filter(|written| !std::ptr::eq(*written, stored)) {
+            Some(written) => {
+                self.encode(written, &written.draft(self.versions.convert_locally(draft.object()?, stored, written)))
+            }
+            None => self.encode(stored, draft),
+        }
+    }
+
+    fn encode(&self, version: &Version, draft: &Entry) -> Result<Vec<u8>, Status> {
+        let (resource, mut bytes) = (&version.resource, Vec::new());
         match (self.format, draft.message()) {
             (Format::Protobuf, Some(message)) => {
                 envelope::Envelope { api_version: &self.api_version, kind: &resource.kind, message }.put(&mut bytes);
@@ -145,9 +153,6 @@ impl Encoding {
             }
             version = self.version_named(document.text_at("apiVersion"))?;
             object = version.resource.behaviour.conform_stored(&document).map_err(Status::unclassified)?;
-        }
-        if !is_current && object.meta().annotations().lookup(ZERO_SHARES_ANNOTATION).is_some() {
-            object.meta_mut().annotations().remove(ZERO_SHARES_ANNOTATION);
         }
         version.resource.behaviour.default(&mut object, &self.shared.profile);
         // A custom resource stays in its version until someone reads it: converting it prunes it, or calls a webhook.

@@ -2,6 +2,7 @@
 
 mod definition;
 mod encoding;
+mod level;
 mod records;
 
 use std::sync::Arc;

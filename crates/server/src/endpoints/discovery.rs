@@ -6,7 +6,7 @@ use arc_swap::ArcSwapOption;
 use bytes::Bytes;
 use http::HeaderValue;
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
-use keelson_api::Object;
+use keelson_api::{Object, Profile};
 use keelson_controllers::{Remote, Remotes, priorities};
 use keelson_object::{Status, Text, Value, json, value};
 use keelson_openapi::discovery::{self, Group, GroupVersion, RemoteResources, Served};
@@ -17,12 +17,20 @@ use super::openapi::Specs;
 use crate::reply::{self, JSON, Offer, Response, Style};
 use crate::request::{MediaRange, Request, header, media_ranges};
 
-/// The encodings of aggregated discovery.
-const AGGREGATED: [(Format, &str); 3] = [
-    (Format::Json, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
-    (Format::Yaml, "application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
-    (Format::Protobuf, "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+/// The versions and encodings of aggregated discovery.
+const AGGREGATED: [(&str, Format, &str); 6] = [
+    ("v2", Format::Json, "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    ("v2", Format::Yaml, "application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    ("v2", Format::Protobuf, "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"),
+    ("v2beta1", Format::Json, "application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList"),
+    ("v2beta1", Format::Yaml, "application/yaml;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList"),
+    (
+        "v2beta1",
+        Format::Protobuf,
+        "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList",
+    ),
 ];
+const AGGREGATED_GROUP: &str = "apidiscovery.k8s.io";
 const OTHER_PATHS: [&str; 12] = [
     "/api",
     "/apis",
@@ -51,6 +59,7 @@ pub(super) struct Edition {
     pub remotes: Arc<Vec<Remote>>,
     pub groups: Vec<Group>,
     pub specs: Specs,
+    profile: Profile,
     /// For `/api` and `/apis` in each encoding: its digest and the document.
     aggregated: [[OnceLock<(String, Bytes)>; AGGREGATED.len()]; 2],
 }
@@ -92,6 +101,7 @@ impl Documents {
                     remotes,
                     groups,
                     specs: Specs::default(),
+                    profile: registry.profile().clone(),
                     aggregated: Default::default(),
                 });
                 self.current.store(Some(edition.clone()));
@@ -123,7 +133,7 @@ fn remote_version(remote: &Remote) -> GroupVersion {
 impl Edition {
     /// Serves `/` and what is under `/api` and `/apis`.
     pub fn discover(&self, request: &Request, parts: &[&str]) -> Result<Response, Status> {
-        if let ([root @ ("api" | "apis")], Some(encoding)) = (parts, aggregated_encoding(request)) {
+        if let ([root @ ("api" | "apis")], Some(encoding)) = (parts, aggregated_encoding(request, &self.profile)) {
             return Ok(self.aggregated(request, *root == "api", encoding));
         }
         let group = |name: &str| self.groups.iter().find(|group| group.name == name);
@@ -146,9 +156,11 @@ impl Edition {
     }
 
     fn aggregated(&self, request: &Request, core: bool, encoding: usize) -> Response {
-        let (format, content_type) = AGGREGATED[encoding];
+        let (version, format, content_type) = AGGREGATED[encoding];
         let (tag, document) = self.aggregated[usize::from(core)][encoding].get_or_init(|| {
-            let document = discovery::aggregated(self.groups.iter().filter(|group| group.name.is_empty() == core));
+            let mut document = discovery::aggregated(self.groups.iter().filter(|group| group.name.is_empty() == core));
+            // The versions have the same fields.
+            document.set_type(&format!("{AGGREGATED_GROUP}/{version}"), "APIGroupDiscoveryList");
             let encoded = reply::encode(Style { format, ..Style::JSON }, &document);
             (keelson_openapi::digest(&encoded), encoded.into())
         });
@@ -181,14 +193,19 @@ fn not_served(groups: &[Group], group: Option<&str>) -> Result<Response, Status>
 }
 
 /// The position in [`AGGREGATED`] of what the client wants most, unless that is the classic form.
-fn aggregated_encoding(request: &Request) -> Option<usize> {
+fn aggregated_encoding(request: &Request, profile: &Profile) -> Option<usize> {
     let is_aggregated = |range: &MediaRange<'_>| {
-        ["g", "v", "as"].map(|name| range.parameter(name)) == ["apidiscovery.k8s.io", "v2", "APIGroupDiscoveryList"]
+        let [group, version, kind] = ["g", "v", "as"].map(|name| range.parameter(name));
+        [group, kind] == [AGGREGATED_GROUP, "APIGroupDiscoveryList"]
+            && AGGREGATED.iter().any(|row| row.0 == version)
+            && profile.serves(&format!("{group}/{version}"), "")
     };
     let ranges = media_ranges(header(&request.head.headers, ACCEPT));
     let first = ranges
         .iter()
         .find(|range| is_aggregated(range) || range.parameter("as").is_empty())
         .filter(|range| is_aggregated(range))?;
-    AGGREGATED.iter().position(|(_, content_type)| content_type.split(';').next() == Some(first.media_type))
+    AGGREGATED.iter().position(|(version, _, content_type)| {
+        *version == first.parameter("v") && content_type.split(';').next() == Some(first.media_type)
+    })
 }

@@ -18,9 +18,9 @@ pub(super) fn document(profile: &Profile) -> Value {
     };
     // Clients expect every field, also those that say nothing about a Rust program.
     value!({
-        "major": "1", "minor": (minor.to_string()),
+        "major": "1", "minor": (profile.release_minor().to_string()),
         "emulationMajor": "1", "emulationMinor": (minor.to_string()),
-        "minCompatibilityMajor": "1", "minCompatibilityMinor": ((minor - 1).to_string()),
+        "minCompatibilityMajor": "1", "minCompatibilityMinor": (Profile::compatible_with(minor).to_string()),
         "gitVersion": (format!("{}+keelson.{}", profile.release(), env!("CARGO_PKG_VERSION"))),
         "gitCommit": "", "gitTreeState": "", "buildDate": "1970-01-01T00:00:00Z", "goVersion": "",
         "compiler": "rustc", "platform": (format!("{}/{architecture}", std::env::consts::OS)),

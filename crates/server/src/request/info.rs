@@ -55,9 +55,13 @@ impl RequestInfo {
         Self { path, query, verb, resource }
     }
 
-    pub fn attributes<'a>(&'a self, user: &'a User) -> Attributes<'a> {
+    pub fn attributes<'a>(&'a self, user: &'a User, with_selectors: bool) -> Attributes<'a> {
         let selector = |name| {
-            if matches!(&*self.verb, "list" | "watch" | "deletecollection") { self.query.text(name) } else { "" }
+            if with_selectors && matches!(&*self.verb, "list" | "watch" | "deletecollection") {
+                self.query.text(name)
+            } else {
+                ""
+            }
         };
         let target = self.resource.as_ref().map_or(Target::Path(&self.path), |path| {
             Target::Resource(Resource {
@@ -167,7 +171,7 @@ mod tests {
     fn describe(method: Method, url: &str) -> String {
         let info = RequestInfo::parse(&method, &url.parse().unwrap());
         let user = User::default();
-        let Target::Resource(r) = info.attributes(&user).target else { return format!("{} path", info.verb) };
+        let Target::Resource(r) = info.attributes(&user, true).target else { return format!("{} path", info.verb) };
         [&info.verb, r.group, r.namespace, r.resource, r.name, r.subresource].join("|")
     }
 

@@ -137,13 +137,13 @@ fn list_errors(query: &Query, is_watch: bool, streams_lists: bool) -> Vec<FieldE
                 MATCH,
                 "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided",
             ),
-            unsupported(),
-            with_continue(),
             forbidden(
                 initial_events && !streams_lists,
                 "sendInitialEvents",
                 "sendInitialEvents is forbidden for watch unless the WatchList feature gate is enabled",
             ),
+            unsupported(),
+            with_continue(),
         ]
     } else {
         vec![

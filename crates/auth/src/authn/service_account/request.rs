@@ -1,9 +1,10 @@
 //! TokenRequest: a new token for an account, perhaps bound to a Pod, a Secret or a Node.
 
 use futures_util::future::BoxFuture;
-use keelson_api::Object;
 use keelson_api::authentication::v1::{TokenRequest, TokenRequestMut};
 use keelson_api::core::v1::Pod;
+use keelson_api::{Gate, Object, Profile};
+use keelson_object::view::set_member;
 use keelson_object::{FieldError, Map, Qualified, Quoted, Status, Text, Value, value};
 use keelson_registry::seams::Action;
 use keelson_registry::{Answer, Call, Collection, Freshness, new_uid, now};
@@ -27,7 +28,7 @@ impl Action for ServiceAccounts {
                 ));
             };
             let account = self.accounts.get(&call.namespace, &call.name, Freshness::Latest).await?.partial()?;
-            check_identity(&body, &account)?;
+            check_identity(&body, &account, self.accounts.profile())?;
             let mut private = self.bound_objects(call, &body).await?;
             private.insert("namespace", &call.namespace);
             private.insert("serviceaccount", reference(&account));
@@ -50,13 +51,16 @@ impl Action for ServiceAccounts {
             if is_extended {
                 private.insert("warnafter", issued.unix_seconds() + seconds);
             }
-            let claims = value!({
-                "iss": issuer, "sub": (format!("system:serviceaccount:{}:{}", call.namespace, call.name)), "jti": (new_uid()),
+            let mut claims = value!({
+                "iss": issuer, "sub": (format!("system:serviceaccount:{}:{}", call.namespace, call.name)),
                 "aud": (request.view().spec().audiences().iter().collect::<Value>()),
                 "iat": (issued.unix_seconds()), "nbf": (issued.unix_seconds()),
                 "exp": (issued.unix_seconds() + if is_extended { EXTENDED_SECONDS } else { seconds }),
                 "kubernetes.io": private,
             });
+            if self.accounts.profile().has(Gate::ServiceAccountTokenJTI) {
+                set_member(&mut claims, "jti", Some(&new_uid().into()));
+            }
             request.spec().expiration_seconds().set(seconds);
             request
                 .status()
@@ -72,7 +76,7 @@ impl Action for ServiceAccounts {
 }
 
 /// The request need not name the account, but may not name another.
-fn check_identity(request: &Object, account: &Object) -> Result<(), Status> {
+fn check_identity(request: &Object, account: &Object, profile: &Profile) -> Result<(), Status> {
     let kind = Qualified { group: "authentication.k8s.io", name: "TokenRequest" };
     if !["", account.name()].contains(&request.name()) {
         let error =
@@ -80,7 +84,7 @@ fn check_identity(request: &Object, account: &Object) -> Result<(), Status> {
         return Err(Status::invalid(kind, account.name(), &[error]));
     }
     let (stated, own) = (request.meta().uid(), account.meta().uid());
-    if !stated.is_empty() && stated != own {
+    if !stated.is_empty() && stated != own && profile.has(Gate::TokenRequestServiceAccountUIDValidation) {
         let why =
             format!("the UID in the token request ({stated}) does not match the UID of the service account ({own})");
         return Err(Status::conflict(kind, account.name(), why));
@@ -104,6 +108,11 @@ impl ServiceAccounts {
         let (claim, collection, namespace) = match (group, kind.as_str()) {
             ("", "Pod") => ("pod", &self.pods, call.namespace.as_str()),
             ("", "Secret") => ("secret", &self.secrets, call.namespace.as_str()),
+            ("", "Node") if !self.nodes.profile().has(Gate::ServiceAccountTokenNodeBinding) => {
+                return Err(Status::bad_request(
+                    "cannot bind token to a Node object as the \"ServiceAccountTokenNodeBinding\" feature-gate is disabled",
+                ));
+            }
             ("", "Node") => ("node", &self.nodes, ""),
             _ => {
                 return Err(Status::bad_request(format_args!(
@@ -121,7 +130,7 @@ impl ServiceAccounts {
                 )));
             }
             let node = object.view::<Pod<'_>>().spec().node_name().get();
-            if !node.is_empty() {
+            if !node.is_empty() && self.nodes.profile().has(Gate::ServiceAccountTokenPodNodeInfo) {
                 claims.insert(
                     "node",
                     self.nodes.lookup("", node).await?.as_ref().map_or_else(|| value!({"name": node}), reference),

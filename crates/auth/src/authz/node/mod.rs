@@ -6,6 +6,7 @@ mod graph;
 
 use futures_util::future::BoxFuture;
 use graph::Graph;
+use keelson_api::{Gate, Profile};
 use keelson_object::selector::FieldSelector;
 use keelson_object::{Quoted, Status};
 use keelson_registry::Registry;
@@ -39,10 +40,15 @@ impl NodeAuthorizer {
     }
 
     async fn decide(&self, node: &str, attributes: &Attributes<'_>) -> Result<Result<(), String>, Status> {
-        let prepare = async || Ok::<_, Status>((Graph::follow(&self.registry).await?, default_role("system:node")?));
+        let prepare = async || {
+            Ok::<_, Status>((
+                Graph::follow(&self.registry).await?,
+                default_role("system:node", self.registry.profile())?,
+            ))
+        };
         let (graph, rules) = self.prepared.get_or_try_init(prepare).await?;
         let Target::Resource(target) = attributes.target else { return Ok(Err(String::new())) };
-        Ok(match access(node, attributes.verb, &target) {
+        Ok(match access(node, attributes.verb, &target, self.registry.profile()) {
             Access::Allowed => Ok(()),
             Access::Refused(reason) => Err(reason),
             Access::IfAnyNodeMay => {
@@ -77,7 +83,7 @@ impl Authorizer for NodeAuthorizer {
     }
 }
 
-fn access(node: &str, verb: &str, target: &Resource<'_>) -> Access {
+fn access(node: &str, verb: &str, target: &Resource<'_>, profile: &Profile) -> Access {
     use Access::{Allowed, IfAnyNodeMay, IfRelated};
     let refused = |reason: &str| Access::Refused(reason.into());
     let selects_node = || {
@@ -85,6 +91,7 @@ fn access(node: &str, verb: &str, target: &Resource<'_>) -> Access {
             .is_ok_and(|selector| selector.requires("spec.nodeName") == Some(node))
     };
     let (reads, edits) = (matches!(verb, "get" | "list" | "watch"), matches!(verb, "update" | "patch"));
+    let by_selectors = profile.has(Gate::AuthorizeNodeWithSelectors);
     match (target.group, target.resource, target.subresource) {
         ("", "secrets" | "configmaps", _) if !reads => refused("can only read resources of this type"),
         ("", "secrets" | "configmaps", "") if target.namespace.is_empty() => {
@@ -103,7 +110,11 @@ fn access(node: &str, verb: &str, target: &Resource<'_>) -> Access {
             _ => refused("can only get individual resources of this type"),
         },
 
-        ("", "serviceaccounts", "") if verb == "get" => IfRelated,
+        ("", "serviceaccounts", "")
+            if verb == "get" && profile.has(Gate::KubeletServiceAccountTokenForCredentialProviders) =>
+        {
+            IfRelated
+        }
         ("", "serviceaccounts", _) if verb != "create" || target.name.is_empty() => {
             refused("can only create tokens for individual service accounts")
         }
@@ -122,7 +133,7 @@ fn access(node: &str, verb: &str, target: &Resource<'_>) -> Access {
         ("resource.k8s.io", "resourceslices", "") => match verb {
             "create" => Allowed,
             "get" | "update" | "patch" | "delete" => IfRelated,
-            "list" | "watch" | "deletecollection" if selects_node() => Allowed,
+            "list" | "watch" | "deletecollection" if !by_selectors || selects_node() => Allowed,
             "list" | "watch" | "deletecollection" => {
                 refused("can only list/watch/deletecollection resourceslices with nodeName field selector")
             }
@@ -132,6 +143,7 @@ fn access(node: &str, verb: &str, target: &Resource<'_>) -> Access {
         },
         ("resource.k8s.io", "resourceslices", _) => refused("cannot authorize ResourceSlice subresources"),
 
+        ("", "nodes" | "pods", _) if !by_selectors => IfAnyNodeMay,
         ("", "nodes", "") if reads && target.name.is_empty() => {
             Access::Refused(format!("node '{node}' cannot read all nodes, only its own Node object"))
         }

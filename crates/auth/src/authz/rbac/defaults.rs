@@ -1,9 +1,9 @@
 //! The default roles and bindings. At each start, what is missing of them is added; nothing is ever taken away.
 
 use futures_util::future::try_join_all;
-use keelson_api::Object;
 use keelson_api::meta::v1::DELETE_OPTIONS;
 use keelson_api::rbac::v1::{ClusterRole, ClusterRoleMut, RoleBinding, RoleBindingMut};
+use keelson_api::{Object, Profile};
 use keelson_object::view::View;
 use keelson_object::{Map, Status, Text, Value, value, yaml};
 use keelson_registry::{Call, Collection, Edit, Registry};
@@ -14,13 +14,14 @@ use crate::authz::Rule;
 /// An operator sets this to `false` to keep a default object as they have made it.
 const AUTO_UPDATE: &str = "rbac.authorization.kubernetes.io/autoupdate";
 
-fn table() -> Result<Value, Status> {
-    Ok(yaml::parse(include_bytes!("defaults.yaml")).map_err(Status::internal)?.document)
+fn table(profile: &Profile) -> Result<Value, Status> {
+    let newest = yaml::parse(include_bytes!("defaults.yaml")).map_err(Status::internal)?.document;
+    profile.default_objects("rbac", newest).map_err(Status::internal)
 }
 
 /// The rules of a default ClusterRole.
-pub(crate) fn default_role(name: &str) -> Result<Vec<Rule>, Status> {
-    Ok(table()?.at("roles").at(name).items().iter().map(rule).collect())
+pub(crate) fn default_role(name: &str, profile: &Profile) -> Result<Vec<Rule>, Status> {
+    Ok(table(profile)?.at("roles").at(name).items().iter().map(rule).collect())
 }
 
 fn rule(line: &Value) -> Rule {
@@ -81,7 +82,7 @@ fn binding(key: &str, stated: &Value) -> Value {
 
 /// Creates the default roles and bindings, and adds to each whatever it has lost. The system namespaces must exist.
 pub async fn reconcile_default_roles(registry: &Registry) -> Result<(), Status> {
-    let (table, mut wanted) = (table()?, Vec::new());
+    let (table, mut wanted) = (table(registry.profile())?, Vec::new());
     let collection = |key: &str, plural: &str| {
         registry.collection(API_VERSION, &format!("{}{plural}", if split(key).0.is_empty() { "cluster" } else { "" }))
     };

@@ -5,8 +5,8 @@ mod columns;
 
 use std::collections::HashSet;
 
-use keelson_api::Profile;
 use keelson_api::core::v1::{NODE_PROXY_OPTIONS, Node, NodeConfigSource, NodeMut, NodeSpecMut, Taint};
+use keelson_api::{Gate, Profile};
 use keelson_object::view::Seq;
 use keelson_object::{FieldError, FieldErrorKind};
 
@@ -14,7 +14,7 @@ use super::pod::node_selector::TAINT_EFFECTS;
 use super::pod::resources;
 use crate::prelude::*;
 use crate::rules::Cidr;
-use crate::{SubresourceKind, Verb};
+use crate::{SubresourceKind, Verb, gated};
 
 pub(super) fn resource() -> Resource {
     Resource::cluster_wide::<Nodes>("nodes")
@@ -45,7 +45,8 @@ impl Strategy for Nodes {
     }
 
     /// Dynamic kubelet configuration is gone. A node that has it keeps it.
-    fn prepare(mut node: NodeMut<'_>, old: Option<Node<'_>>, _: &Context<'_>) {
+    fn prepare(mut node: NodeMut<'_>, old: Option<Node<'_>>, cx: &Context<'_>) {
+        drop_hidden(&mut node, old, cx);
         if !old.is_some_and(|old| old.spec().config_source().is_set()) {
             node.spec().config_source().clear();
         }
@@ -183,12 +184,20 @@ fn validate_config_source(source: NodeConfigSource<'_>, in_status: bool, report:
     rules::required_name(map.kubelet_config_key(), names::config_map_key, report);
 }
 
+fn drop_hidden(node: &mut NodeMut<'_>, old: Option<Node<'_>>, cx: &Context<'_>) {
+    if !cx.profile.has(Gate::RecursiveReadOnlyMounts) && !cx.profile.has(Gate::UserNamespacesSupport) {
+        node.status().runtime_handlers().clear();
+    }
+    gated::drop_hidden(node, old, &[(Gate::SupplementalGroupsPolicy, &["status.features"])], cx);
+}
+
 struct Status;
 
 impl Facet for Status {
     type Kind = Node<'static>;
 
-    fn prepare(mut node: NodeMut<'_>, old: Node<'_>, _: &Context<'_>) {
+    fn prepare(mut node: NodeMut<'_>, old: Node<'_>, cx: &Context<'_>) {
+        drop_hidden(&mut node, Some(old), cx);
         if !old.status().config().is_set() {
             node.status().config().clear();
         }

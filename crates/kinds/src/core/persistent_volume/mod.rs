@@ -2,19 +2,25 @@
 
 mod sources;
 
-use keelson_api::Profile;
 use keelson_api::core::v1::{
     NodeSelectorTerm, PersistentVolume, PersistentVolumeMut, PersistentVolumeSpec, PersistentVolumeSpecMut,
     VolumeNodeAffinityMut,
 };
+use keelson_api::{Gate, Profile};
 
 use super::persistent_volume_claim::{
     CLASS_ANNOTATION, VOLUME_MODES, print_access_modes, validate_access_modes, validate_size, warn_class_annotation,
 };
 use super::pod;
+use crate::gated::{self, Gated};
 use crate::prelude::*;
 
 const MOUNT_OPTIONS_ANNOTATION: &str = "volume.beta.kubernetes.io/mount-options";
+
+const GATED: Gated = &[
+    (Gate::PersistentVolumeLastPhaseTransitionTime, &["status.lastPhaseTransitionTime"]),
+    (Gate::VolumeAttributesClass, &["spec.volumeAttributesClassName"]),
+];
 
 pub(super) fn resource() -> Resource {
     Resource::cluster_wide::<Volumes>("persistentvolumes").short_name("pv").returns_deleted().facet::<Status>().build()
@@ -51,6 +57,7 @@ impl Strategy for Volumes {
             volume.status().phase().set("Pending");
             volume.status().last_phase_transition_time().set(cx.now);
         }
+        gated::drop_hidden(&mut volume, old, GATED, cx);
     }
 
     fn validate(volume: PersistentVolume<'_>, old: Option<PersistentVolume<'_>>, _: &Context<'_>, report: &mut Report) {
@@ -217,6 +224,7 @@ impl Facet for Status {
         } else if !stated.is_set() {
             status.last_phase_transition_time().copy_from(noted);
         }
+        gated::drop_hidden(&mut volume, Some(old), GATED, cx);
     }
 
     fn validate(volume: PersistentVolume<'_>, old: PersistentVolume<'_>, _: &Context<'_>, report: &mut Report) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use keelson_api::Gate;
-use keelson_api::core::v1::{Container, PodSpec, PodSpecMut, PodStatus, PodStatusMut, Volume, VolumeMount};
+use keelson_api::core::v1::{Container, ContainerMut, Pod, PodSpec, PodSpecMut, PodStatusMut, Volume, VolumeMount};
 use keelson_object::Text;
 
 use super::{all_containers, is_sidecar};
@@ -11,27 +11,59 @@ use crate::gated::{self, Gated};
 use crate::prelude::*;
 
 const IN_SPEC: Gated = &[
+    (
+        Gate::AppArmorFields,
+        &[
+            "securityContext.appArmorProfile",
+            "containers|initContainers|ephemeralContainers.securityContext.appArmorProfile",
+        ],
+    ),
     (Gate::ClusterTrustBundleProjection, &["volumes.projected.sources.clusterTrustBundle"]),
     (Gate::ContainerRestartRules, &["containers|initContainers|ephemeralContainers.restartPolicyRules"]),
     (Gate::ContainerStopSignals, &["containers|initContainers|ephemeralContainers.lifecycle.stopSignal"]),
+    (
+        Gate::DynamicResourceAllocation,
+        &["resourceClaims", "containers|initContainers|ephemeralContainers.resources.claims"],
+    ),
     (Gate::EnvFiles, &["containers|initContainers|ephemeralContainers.env.valueFrom.fileKeyRef"]),
     (Gate::HostnameOverride, &["hostnameOverride"]),
     (Gate::InPlacePodVerticalScaling, &["containers|initContainers|ephemeralContainers.resizePolicy"]),
+    (
+        Gate::MatchLabelKeysInPodAffinity,
+        &[
+            "affinity.podAffinity|podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.matchLabelKeys|mismatchLabelKeys",
+            "affinity.podAffinity|podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.podAffinityTerm.matchLabelKeys|mismatchLabelKeys",
+        ],
+    ),
     (Gate::MatchLabelKeysInPodTopologySpread, &["topologySpreadConstraints.matchLabelKeys"]),
     (Gate::PodCertificateRequest, &["volumes.projected.sources.podCertificate"]),
     (Gate::PodLevelResources, &["resources"]),
+    (Gate::RecursiveReadOnlyMounts, &["containers|initContainers|ephemeralContainers.volumeMounts.recursiveReadOnly"]),
     (Gate::SELinuxChangePolicy, &["securityContext.seLinuxChangePolicy"]),
+    (Gate::SidecarContainers, &["initContainers.restartPolicy"]),
     (Gate::SupplementalGroupsPolicy, &["securityContext.supplementalGroupsPolicy"]),
     (Gate::UserNamespacesSupport, &["hostUsers"]),
 ];
 
 const IN_STATUS: Gated = &[
     (Gate::DRAExtendedResource, &["extendedResourceClaimStatus"]),
+    (Gate::PodHostIPs, &["hostIPs"]),
     (Gate::PodObservedGenerationTracking, &["observedGeneration", "conditions.observedGeneration"]),
     (
         Gate::ResourceHealthStatus,
         &["containerStatuses|initContainerStatuses|ephemeralContainerStatuses.allocatedResourcesStatus"],
     ),
+];
+
+/// What reports on a gated part of the spec, and so stays for a pod that has that part.
+const REPORTS: &[(Gate, &str)] = &[
+    (Gate::DynamicResourceAllocation, "resourceClaimStatuses"),
+    (
+        Gate::InPlacePodVerticalScaling,
+        "containerStatuses|initContainerStatuses|ephemeralContainerStatuses.resources|allocatedResources",
+    ),
+    (Gate::RecursiveReadOnlyMounts, "containerStatuses|initContainerStatuses|ephemeralContainerStatuses.volumeMounts"),
+    (Gate::SupplementalGroupsPolicy, "containerStatuses|initContainerStatuses|ephemeralContainerStatuses.user"),
 ];
 
 /// Drops from the spec of a pod or a template what is off, unless the old spec has it.
@@ -48,6 +80,17 @@ pub(crate) fn drop_from_spec(mut spec: PodSpecMut<'_>, old: Option<PodSpec<'_>>,
         });
     }
     gated::drop_hidden(&mut spec, old, IN_SPEC, cx);
+    let had = |uses: fn(Container<'_>) -> bool| old.is_some_and(|old| all_containers(old).any(uses));
+    if !cx.profile.has(Gate::PodLifecycleSleepAction) && !had(sleeps) {
+        super::edit_containers(&mut spec, drop_sleeps);
+    }
+    if !cx.profile.has(Gate::ProcMountType) && !had(has_own_proc_mount) {
+        super::edit_containers(&mut spec, |mut container| {
+            if has_own_proc_mount(container.view()) {
+                container.security_context().ensure().proc_mount().set("Default");
+            }
+        });
+    }
     if !cx.profile.has(Gate::ImageVolume) && old.is_none_or(|old| image_volumes(old).is_empty()) {
         drop_image_volumes(&mut spec);
     }
@@ -60,6 +103,27 @@ pub(crate) fn drop_from_spec(mut spec: PodSpecMut<'_>, old: Option<PodSpec<'_>>,
             container.restart_policy().clear();
         }
     }
+}
+
+fn sleeps(container: Container<'_>) -> bool {
+    gated::has(container.as_value(), "lifecycle.postStart|preStop.sleep")
+}
+
+/// A hook that only slept goes, and so does a lifecycle that is left empty.
+fn drop_sleeps(mut container: ContainerMut<'_>) {
+    for hook in ["lifecycle.postStart", "lifecycle.preStop"] {
+        let has = |action| gated::has(container.view().as_value(), &format!("{hook}.{action}"));
+        let dropped =
+            if has("sleep") && !has("exec|httpGet|tcpSocket") { hook.into() } else { format!("{hook}.sleep") };
+        gated::remove(container.value_mut(), &dropped);
+    }
+    if container.view().lifecycle().as_node().members().count() == 0 {
+        container.lifecycle().clear();
+    }
+}
+
+fn has_own_proc_mount(container: Container<'_>) -> bool {
+    container.security_context().or_zero().proc_mount().get().is_some_and(|mount| mount != "Default")
 }
 
 fn image_volumes(spec: PodSpec<'_>) -> HashSet<Text> {
@@ -82,6 +146,12 @@ fn has_own_restart_policy(spec: PodSpec<'_>) -> bool {
     init.chain(spec.containers()).any(|container| container.restart_policy().is_set())
 }
 
-pub(super) fn drop_from_status(mut status: PodStatusMut<'_>, old: PodStatus<'_>, cx: &Context<'_>) {
-    gated::drop_hidden(&mut status, Some(old), IN_STATUS, cx);
+pub(super) fn drop_from_status(mut status: PodStatusMut<'_>, old: Pod<'_>, cx: &Context<'_>) {
+    gated::drop_hidden(&mut status, Some(old.status()), IN_STATUS, cx);
+    for (gate, report) in REPORTS.iter().filter(|(gate, _)| !cx.profile.has(*gate)) {
+        let mut parts = IN_SPEC.iter().filter(|row| row.0 == *gate).flat_map(|row| row.1);
+        if !parts.any(|part| gated::has(old.spec().as_value(), part)) {
+            gated::remove(status.value_mut(), report);
+        }
+    }
 }

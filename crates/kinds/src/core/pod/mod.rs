@@ -146,7 +146,9 @@ impl Strategy for Pods {
             }));
         }
         affinity::merge_label_keys(&mut pod, cx);
-        annotations::copy_app_armor_to_fields(&mut pod, cx);
+        if cx.profile.has(keelson_api::Gate::AppArmorFields) {
+            annotations::copy_app_armor_to_fields(&mut pod, cx);
+        }
     }
 
     fn validate(pod: Pod<'_>, old: Option<Pod<'_>>, cx: &Context<'_>, report: &mut Report) {

@@ -22,7 +22,7 @@ impl Facet for Status {
         pod.metadata().owner_references().copy_from(old.metadata().owner_references());
         pod.status().qos_class().default_to(old.status().qos_class());
         keep_observed_generations(pod.status(), old.status());
-        gates::drop_from_status(pod.status(), old.status(), cx);
+        gates::drop_from_status(pod.status(), old, cx);
     }
 
     fn validate(pod: Pod<'_>, old: Pod<'_>, _: &Context<'_>, report: &mut Report) {

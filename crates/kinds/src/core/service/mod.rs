@@ -14,13 +14,13 @@ mod spec;
 mod type_change;
 
 pub use addresses::validate_cluster_ips;
-use keelson_api::Profile;
 use keelson_api::core::v1::{LoadBalancerIngress, SERVICE_PROXY_OPTIONS, Service, ServiceMut, ServiceSpec};
+use keelson_api::{Gate, Profile};
 use keelson_object::value;
 
 use crate::prelude::*;
 use crate::table::{joined, or_none};
-use crate::{SubresourceKind, Verb};
+use crate::{SubresourceKind, Verb, gated};
 
 /// How long a client stays with one endpoint, unless the Service says.
 const AFFINITY_SECONDS: i64 = 3 * 60 * 60;
@@ -82,7 +82,7 @@ impl Strategy for Services {
         Column::text("Selector", "The labels of the pods behind it.").wide(),
     ];
 
-    fn default(mut service: ServiceMut<'_>, _: &Profile) {
+    fn default(mut service: ServiceMut<'_>, profile: &Profile) {
         let mut spec = service.spec();
         spec.type_().default_to("ClusterIP");
         spec.session_affinity().default_to("None");
@@ -114,14 +114,15 @@ impl Strategy for Services {
         if is_load_balancer(spec.view()) {
             spec.allocate_load_balancer_node_ports().default_to(true);
             for mut ingress in service.status().load_balancer().ingress() {
-                if !ingress.view().ip().is_empty() {
+                if !ingress.view().ip().is_empty() && profile.has(Gate::LoadBalancerIPMode) {
                     ingress.ip_mode().default_to("VIP");
                 }
             }
         }
     }
 
-    fn prepare(mut service: ServiceMut<'_>, old: Option<Service<'_>>, _: &Context<'_>) {
+    fn prepare(mut service: ServiceMut<'_>, old: Option<Service<'_>>, cx: &Context<'_>) {
+        gated::drop_hidden(&mut service, old, &[(Gate::ServiceTrafficDistribution, &["spec.trafficDistribution"])], cx);
         if let Some(old) = old {
             type_change::clear_leftovers(service.spec(), old.spec());
             if !is_load_balancer(service.view().spec()) {
@@ -185,11 +186,20 @@ struct Status;
 impl Facet for Status {
     type Kind = Service<'static>;
 
-    fn validate(service: Service<'_>, old: Service<'_>, _: &Context<'_>, report: &mut Report) {
+    fn prepare(mut service: ServiceMut<'_>, old: Service<'_>, cx: &Context<'_>) {
+        gated::drop_hidden(
+            &mut service,
+            Some(old),
+            &[(Gate::LoadBalancerIPMode, &["status.loadBalancer.ingress.ipMode"])],
+            cx,
+        );
+    }
+
+    fn validate(service: Service<'_>, old: Service<'_>, cx: &Context<'_>, report: &mut Report) {
         metadata::validate_update_strictly(service.metadata(), old.metadata(), report);
         let ingress = service.status().load_balancer().ingress();
-        if is_load_balancer(service.spec()) {
-            report.check(ingress, validate_ingress);
+        if is_load_balancer(service.spec()) || cx.profile.has(Gate::AllowServiceLBStatusOnNonLB) {
+            report.check(ingress, |ingress, report| validate_ingress(ingress, cx.profile, report));
         } else if !ingress.is_empty() {
             report.forbidden(ingress, "may only be used when `spec.type` is 'LoadBalancer'");
         }
@@ -202,12 +212,14 @@ impl Facet for Status {
     }
 }
 
-fn validate_ingress(ingress: LoadBalancerIngress<'_>, report: &mut Report) {
+fn validate_ingress(ingress: LoadBalancerIngress<'_>, profile: &Profile, report: &mut Report) {
     crate::networking::validate_balancer_address(ingress, report);
     match (ingress.ip().is_empty(), ingress.ip_mode().some()) {
-        (false, None) => report.required(ingress.ip_mode(), "must be specified when `ip` is set"),
+        (false, None) if profile.has(Gate::LoadBalancerIPMode) => {
+            report.required(ingress.ip_mode(), "must be specified when `ip` is set")
+        }
         (true, Some(mode)) => report.forbidden(mode, "may not be specified when `ip` is not set"),
         (false, Some(mode)) => _ = report.one_of(mode, &["Proxy", "VIP"]),
-        (true, None) => {}
+        (_, None) => {}
     }
 }
