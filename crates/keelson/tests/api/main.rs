@@ -16,6 +16,7 @@ mod routes;
 mod scenarios;
 mod serving;
 mod telemetry;
+mod versions;
 mod webhooks;
 
 use anyhow::Result;

@@ -149,3 +149,27 @@ async fn a_server_that_missed_compacted_changes_reads_everything_again() -> Resu
     assert_eq!(events_after(&cut_off, "configmaps", &gone, 60).await?, ["ERROR"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn replicas_of_an_older_version_share_cluster_ips_through_the_bitmap() -> Result<()> {
+    let etcd = cluster(1).await?;
+
+    let flags = |minor| {
+        let ranges = "--service-cluster-ip-range=10.96.0.0/12,fd00::/124";
+        [etcd.flag(), format!("--emulated-version=1.{minor}"), ranges.into()]
+    };
+    let servers = [Server::start(KEELSON, &flags(32)).await?, Server::start(KEELSON, &flags(33)).await?];
+    let services = format!("{IN_DEFAULT}/services");
+    let service = async |at: usize| {
+        let spec = value!({"ipFamilies": ["IPv6"], "ports": [{"port": 80}]});
+        let service = value!({"metadata": {"name": (format!("s{at}"))}, "spec": spec});
+        servers[at % 2].send("POST", &services, &service).await.unwrap()
+    };
+    let created: Vec<_> = join_all((0..20).map(service)).await.into_iter().filter(|reply| reply.code == 201).collect();
+    let addresses: BTreeSet<_> = created.iter().map(|reply| reply.body.at("spec").text_at("clusterIP")).collect();
+    assert_eq!((created.len(), addresses.len()), (15, 15));
+    let first = format!("{services}/{}", created[0].body.at("metadata").text_at("name"));
+    servers[0].expect(200, "DELETE", &first, &Value::Null).await?;
+    assert_eq!(service(20).await.code, 201);
+    Ok(())
+}
