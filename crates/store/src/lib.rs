@@ -6,6 +6,7 @@ mod embedded;
 pub mod encryption;
 mod error;
 mod etcd;
+mod versions;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -15,9 +16,10 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use smol_str::SmolStr;
 
-pub use embedded::{EmbeddedStore, Limits};
+pub use embedded::{EmbeddedStore, Limits, Place, Retention};
 pub use error::{CommitError, OpenError, StoreError};
 pub use etcd::{EtcdEndpoint, EtcdOptions, EtcdStore};
+pub use versions::{Span, Version, Versions};
 
 /// The position of a change in the store's history. An empty store is at revision 1.
 pub type Revision = u64;
@@ -141,6 +143,11 @@ pub trait Store: Send + Sync {
         up_to: Revision,
         max_bytes: usize,
     ) -> BoxFuture<'_, Result<Vec<PastChange>, StoreError>>;
+
+    /// The versions of one key that are still kept, the current one and deletions included.
+    fn versions<'a>(&'a self, _key: &'a str, _span: Span) -> BoxFuture<'a, Result<Versions, StoreError>> {
+        Box::pin(async { Err(StoreError::Unavailable("it keeps no history".into())) })
+    }
 
     /// Whether the store can serve. A full disk is healthy, since reads still work.
     fn health(&self) -> BoxFuture<'_, Result<(), StoreError>>;

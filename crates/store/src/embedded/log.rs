@@ -9,7 +9,7 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use smol_str::SmolStr;
 
-use super::Limits;
+use super::{Limits, Retention};
 use crate::{Revision, Write};
 
 /// Unix milliseconds.
@@ -17,8 +17,8 @@ pub type Millis = i64;
 
 const MAX_TAIL_CHANGES: u64 = 256;
 const MAX_TAIL_BYTES: u64 = 4 << 20;
-const TRIM_STEP_CHANGES: usize = 1024;
-const TRIM_STEP_BYTES: u64 = 8 << 20;
+pub const TRIM_STEP_CHANGES: usize = 1024;
+pub const TRIM_STEP_BYTES: u64 = 8 << 20;
 const EXPIRY_STEP_KEYS: usize = 256;
 /// Keys that expire close together share one commit.
 const EXPIRY_SPACING: Millis = 500;
@@ -37,6 +37,7 @@ type Overlay = HashMap<SmolStr, Option<Current>>;
 /// The writer's view of the file. It changes only after a transaction has committed.
 pub struct Log {
     limits: Limits,
+    retention: Option<Retention>,
     revision: Revision,
     indexed: Revision,
     floor: Revision,
@@ -48,7 +49,7 @@ pub struct Log {
     upkeep_at: Option<Millis>,
 }
 
-fn millis(duration: Duration) -> Millis {
+pub fn millis(duration: Duration) -> Millis {
     duration.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
@@ -56,7 +57,7 @@ fn earlier(a: Option<Millis>, b: Option<Millis>) -> Option<Millis> {
     a.into_iter().chain(b).min()
 }
 
-fn weight(key_bytes: usize, value_bytes: usize) -> u64 {
+pub fn weight(key_bytes: usize, value_bytes: usize) -> u64 {
     (key_bytes + value_bytes) as u64 + ROW_BYTES
 }
 
@@ -75,11 +76,12 @@ fn transact<T>(connection: &Connection, body: impl FnOnce() -> Result<T>) -> Res
 }
 
 impl Log {
-    pub fn recover(connection: &Connection, limits: Limits) -> Result<Self> {
+    pub fn recover(connection: &Connection, limits: Limits, retention: Option<Retention>) -> Result<Self> {
         let (indexed, floor, bytes): (i64, i64, i64) =
             connection.query_row("SELECT indexed, floor, log_bytes FROM state", [], |row| row.try_into())?;
         let mut log = Self {
             limits,
+            retention,
             revision: indexed.cast_unsigned(),
             indexed: indexed.cast_unsigned(),
             floor: floor.cast_unsigned(),
@@ -203,7 +205,7 @@ impl Log {
     /// Raises the floor, and returns it with the log's new weight.
     ///
     /// A change that falls below the floor takes with it the row that it replaced. Its own row stays for as long as it
-    /// is current, or is what a change above the floor replaced.
+    /// is current, or is what a change above the floor replaced. History may spare either for longer.
     fn trim(&self, connection: &Connection, now: Millis) -> Result<(Revision, u64)> {
         let before = self.indexed_bytes + self.tail_bytes;
         let (mut floor, mut bytes) = (self.floor, before);
@@ -218,13 +220,15 @@ impl Log {
             if (bytes <= self.limits.log_bytes && time > oldest_kept) || before - bytes >= TRIM_STEP_BYTES {
                 break;
             }
-            unneeded.extend(previous);
-            unneeded.extend(value.is_none().then_some(revision));
+            unneeded.extend(previous.into_iter().chain(value.is_none().then_some(revision)).map(|row| (row, time)));
             floor = revision.cast_unsigned();
             bytes = bytes.saturating_sub(weight(key as usize, value.unwrap_or(0) as usize));
         }
+        if let Some(retention) = &self.retention {
+            unneeded = retention.sift(connection, unneeded, now)?;
+        }
         let mut remove = connection.prepare_cached("DELETE FROM log WHERE revision = ?")?;
-        for revision in unneeded {
+        for (revision, _) in unneeded {
             remove.execute([revision])?;
         }
         Ok((floor, bytes))
@@ -233,7 +237,8 @@ impl Log {
     fn next_trim(&self, connection: &Connection) -> Result<Option<Millis>> {
         let mut oldest = connection.prepare_cached("SELECT time FROM log WHERE revision > ? ORDER BY revision")?;
         let time = oldest.query_row([self.floor.cast_signed()], |row| row.get(0)).optional()?;
-        Ok(time.map(|time| if self.indexed_bytes > self.limits.log_bytes { 0 } else { self.stale_at(time) }))
+        let trim = time.map(|time| if self.indexed_bytes > self.limits.log_bytes { 0 } else { self.stale_at(time) });
+        Ok(earlier(trim, self.retention.as_ref().map_or(Ok(None), |retention| retention.next_release(connection))?))
     }
 
     /// A little after a change of this time comes of age, so that one trim takes many.

@@ -1,6 +1,7 @@
 //! The embedded store: one SQLite file, one writer thread, and readers that never wait for it.
 
 mod file;
+mod history;
 mod log;
 mod queue;
 mod read;
@@ -18,9 +19,10 @@ use rusqlite::Connection;
 use tokio::sync::Semaphore;
 
 use self::file::Folder;
+pub use self::history::Retention;
 use self::log::Log;
 use self::queue::Queue;
-use crate::{CommitError, Feed, OpenError, PastChange, Revision, Sink, Store, StoreError, Write};
+use crate::{CommitError, Feed, OpenError, PastChange, Revision, Sink, Span, Store, StoreError, Versions, Write};
 
 const MAX_READERS: u32 = 8;
 const CLOSED: &str = "it is closed";
@@ -40,6 +42,17 @@ impl Default for Limits {
     fn default() -> Self {
         Self { log_bytes: 64 << 20, log_age: Duration::from_hours(24), file_bytes: None }
     }
+}
+
+/// Where an embedded store is.
+#[derive(Clone, Copy, Debug)]
+pub enum Place<'a> {
+    /// As for [`EmbeddedStore::open`].
+    Folder(&'a Path),
+    /// As for [`EmbeddedStore::open_unsynced`].
+    UnsyncedFolder(&'a Path),
+    /// As for [`EmbeddedStore::in_memory`].
+    Memory,
 }
 
 /// A [`Store`] in a folder of its own, or in memory.
@@ -65,30 +78,33 @@ struct Shared {
 impl EmbeddedStore {
     /// Opens the store in `folder`, creating both if need be.
     pub fn open(folder: &Path, limits: Limits) -> Result<Self, OpenError> {
-        let folder = Folder::lock(folder)?;
-        Self::start(folder.connect()?, Some(folder), limits)
+        Self::open_at(Place::Folder(folder), limits, None)
     }
 
     /// As [`Self::open`], but no write waits for the disk. A killed process loses nothing; a power cut can damage it.
     pub fn open_unsynced(folder: &Path, limits: Limits) -> Result<Self, OpenError> {
-        let folder = Folder::lock(folder)?;
-        let connection = folder.connect()?;
-        connection
-            .pragma_update(None, "synchronous", "OFF")
-            .map_err(|error| file::explain(&folder.database(), error))?;
-        Self::start(connection, Some(folder), limits)
+        Self::open_at(Place::UnsyncedFolder(folder), limits, None)
     }
 
     /// An empty store that lasts as long as the process.
     pub fn in_memory(limits: Limits) -> Result<Self, OpenError> {
-        Self::start(file::in_memory()?, None, limits)
+        Self::open_at(Place::Memory, limits, None)
     }
 
-    fn start(connection: Connection, folder: Option<Folder>, limits: Limits) -> Result<Self, OpenError> {
+    /// Opens a store that keeps history. Without a `retention`, what it has kept before neither grows nor shrinks.
+    pub fn open_at(place: Place<'_>, limits: Limits, retention: Option<Retention>) -> Result<Self, OpenError> {
+        let folder = match place {
+            Place::Folder(folder) | Place::UnsyncedFolder(folder) => Some(Folder::lock(folder)?),
+            Place::Memory => None,
+        };
+        let connection = folder.as_ref().map_or_else(file::in_memory, Folder::connect)?;
         let file = folder.as_ref().map(Folder::database);
         let name = file.clone().unwrap_or_else(|| file::IN_MEMORY.into());
+        if matches!(place, Place::UnsyncedFolder(_)) {
+            connection.pragma_update(None, "synchronous", "OFF").map_err(|error| file::explain(&name, error))?;
+        }
         let log = file::limit_size(&connection, limits.file_bytes)
-            .and_then(|()| Log::recover(&connection, limits))
+            .and_then(|()| Log::recover(&connection, limits, retention))
             .map_err(|error| file::explain(&name, error))?;
         let shared = Arc::new(Shared {
             queue: Queue::new(),
@@ -168,6 +184,11 @@ impl Store for EmbeddedStore {
         let prefix = prefix.to_owned();
         let found = self.read(move |connection| read::changes(connection, &prefix, after, up_to, max_bytes));
         Box::pin(async { found.await?.ok_or(StoreError::Compacted) })
+    }
+
+    fn versions<'a>(&'a self, key: &'a str, span: Span) -> BoxFuture<'a, Result<Versions, StoreError>> {
+        let key = key.to_owned();
+        Box::pin(self.read(move |connection| history::versions(connection, &key, span)))
     }
 
     fn health(&self) -> BoxFuture<'_, Result<(), StoreError>> {

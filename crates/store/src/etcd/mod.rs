@@ -2,6 +2,7 @@
 
 mod compact;
 mod follow;
+mod history;
 mod members;
 mod read;
 mod stream;
@@ -22,7 +23,7 @@ use tokio::time::{Instant, timeout};
 
 use self::members::{Members, no_answer};
 use self::stream::Stream;
-use crate::{CommitError, Feed, PastChange, Revision, Sink, Store, StoreError, Write};
+use crate::{CommitError, Feed, PastChange, Revision, Sink, Span, Store, StoreError, Versions, Write};
 
 const MAX_WRITES: u32 = 1024;
 const MAX_HISTORY_READS: usize = 16;
@@ -244,6 +245,10 @@ impl Store for EtcdStore {
     ) -> BoxFuture<'_, Result<Vec<PastChange>, StoreError>> {
         let prefix = prefix.to_owned();
         Box::pin(async move { self.shared.changes(&prefix, after, up_to, max_bytes).await })
+    }
+
+    fn versions<'a>(&'a self, key: &'a str, span: Span) -> BoxFuture<'a, Result<Versions, StoreError>> {
+        Box::pin(self.shared.versions(key, span))
     }
 
     fn health(&self) -> BoxFuture<'_, Result<(), StoreError>> {

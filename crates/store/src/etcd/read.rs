@@ -19,7 +19,7 @@ const FIRST_PAGE_KEYS: u64 = 100;
 const MAX_PAGE_KEYS: u64 = 10_000;
 /// How long a read of past changes waits for its turn, before its client is told to list instead.
 const HISTORY_WAIT: Duration = Duration::from_secs(1);
-const HISTORY_ASKS: Duration = Duration::from_millis(20);
+pub(super) const HISTORY_ASKS: Duration = Duration::from_millis(20);
 
 impl Shared {
     /// etcd's revision, by a linearizable read of the key that kube-apiserver's health check reads.

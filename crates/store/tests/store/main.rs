@@ -5,6 +5,7 @@
 #[macro_use]
 mod behaviour;
 mod embedded;
+mod history;
 
 macro_rules! on_the_embedded_store {
     ($($check:ident),*) => {$(
