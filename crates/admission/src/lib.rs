@@ -86,6 +86,9 @@ trait Plugin: Send + Sync {
         self.mutate(review, object)
     }
 
+    /// Takes the webhooks that are not to be called, if the plugin calls any.
+    fn skip_webhooks(&mut self, _patterns: &[String]) {}
+
     /// May refuse the object as it will be stored.
     fn validate<'a>(&'a self, _review: Review<'a>, _object: Option<&'a Object>) -> Verdict<'a> {
         Box::pin(async { Ok(()) })
@@ -193,12 +196,24 @@ impl Options {
 
 /// Makes the registry admit writes through the plugins that the options choose.
 pub fn install(surroundings: &Surroundings) -> Result<(), Status> {
+    install_skipping(surroundings, &[])
+}
+
+/// The same, but some webhooks are never called: `WEBHOOK` or `CONFIGURATION/WEBHOOK`, with `*` for any.
+pub fn install_skipping(surroundings: &Surroundings, webhooks: &[String]) -> Result<(), Status> {
+    if !webhooks.is_empty() {
+        tracing::error!(
+            "--skip-admission-webhooks is set: writes are NOT checked by {webhooks:?}; remove it once the cluster has recovered"
+        );
+    }
     configuration::check(&surroundings.options)?;
     admin_access::install(&surroundings.registry)?;
     let mut chain = Chain::default();
     let plugins = PLUGINS.iter().filter(|row| surroundings.registry.profile().has_plugin(row.0));
     for &(name, _, phases, build) in plugins.filter(|row| surroundings.options.runs(row.0, row.1)) {
-        chain.add(name, phases, build(surroundings)?);
+        let mut plugin = build(surroundings)?;
+        plugin.skip_webhooks(webhooks);
+        chain.add(name, phases, plugin);
     }
     chain.announce();
     surroundings.registry.admit_through(Arc::new(chain));

@@ -10,4 +10,4 @@ mod webhook;
 
 pub use impersonation::impersonate;
 pub use keelson_kinds::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, User};
-pub use webhook::{Credentials, Endpoint, Keyring, WebhookOptions};
+pub use webhook::{Credentials, Endpoint, Keyring, UserClient, WebhookOptions};

@@ -17,7 +17,8 @@ use crate::pki::{Keep, Pki, certificates_only, write_private};
 /// How often a running server looks at its certificates. They are renewed with a year to spare.
 pub const RENEWAL_CHECKS: Duration = Duration::from_hours(24);
 
-const PRESETS: [(&str, &str); 7] = [
+const PRESETS: [(&str, &str); 8] = [
+    ("history", "true"),
     ("housekeeping", "true"),
     ("data-dir", "keelson-data"),
     ("bind-address", "127.0.0.1"),

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::select;
 use http::{Request, Response};
 use hyper::body::{Body, Incoming};
 use hyper::server::conn::{http1, http2};
@@ -254,7 +255,7 @@ async fn handshake(tls: &Live<ServerTls>, mut stream: TcpStream) -> io::Result<T
     TlsAcceptor::from(config).accept(Watched { stream, is_backed_up: Arc::default() }).await
 }
 
-/// Runs a connection until it ends, is idle, or is told to stop.
+/// Runs a connection until it ends, is idle, is cut, or is told to stop.
 async fn drive<C: Future<Output = hyper::Result<()>>>(
     mut connection: Pin<Box<C>>,
     finish: impl FnOnce(Pin<&mut C>),
@@ -271,10 +272,12 @@ async fn drive<C: Future<Output = hyper::Result<()>>>(
     tokio::select! {
         biased;
         ended = &mut connection => return ended,
+        () = peer.when_cut() => return Ok(()),
         () = idle => {
             finish(connection.as_mut());
             // A request that crosses the GOAWAY is served. A client that does not even answer that is dropped.
-            while timeout(IDLE_TIMEOUT, &mut connection).await.is_err() && Arc::strong_count(peer) > 1 {}
+            let mut end = select(connection, Box::pin(peer.when_cut()));
+            while timeout(IDLE_TIMEOUT, &mut end).await.is_err() && Arc::strong_count(peer) > 1 {}
             return Ok(());
         }
         _ = stop.changed() => finish(connection.as_mut()),
@@ -282,6 +285,7 @@ async fn drive<C: Future<Output = hyper::Result<()>>>(
     }
     tokio::select! {
         ended = &mut connection => ended,
+        () = peer.when_cut() => Ok(()),
         () = async { while stop.changed().await.is_ok() {} } => Ok(()),
     }
 }

@@ -15,7 +15,7 @@ pub use keelson_auth::authz::Mode as AuthorizationMode;
 pub use keelson_controllers::EndpointReconciler;
 pub use keelson_kinds::rules::Cidr;
 use keelson_net::{ListenOptions, TlsOptions};
-pub use keelson_store::{EtcdEndpoint, EtcdOptions};
+pub use keelson_store::{EtcdEndpoint, EtcdOptions, Retention};
 
 pub use self::operation::{
     Audit, AuditDelivery, AuditLog, AuditMode, AuditWebhook, Batching, Concurrency, Shutdown, Truncation,
@@ -84,6 +84,12 @@ pub struct Extras {
     pub runtime_config: Vec<(String, bool)>,
     /// Whether a delete ignores its propagation policy, for a cluster that has no garbage collector.
     pub ignore_propagation: bool,
+    /// Whether the history API is served, and what the embedded store keeps for it.
+    pub history: Option<Retention>,
+    /// CRLs and serial numbers of client certificates.
+    pub revocation_file: Option<PathBuf>,
+    /// The admission webhooks that are not called: `WEBHOOK` or `CONFIGURATION/WEBHOOK`, with `*` for any.
+    pub skipped_webhooks: Vec<String>,
 }
 
 /// What is said to browsers and load balancers.

@@ -26,8 +26,9 @@ use crate::exchange::{self, Exchange, Panicked, Tracer};
 use crate::fairness::Limiter;
 use crate::reply::{self, Response, Style};
 use crate::request::{Request, RequestInfo, drain};
+use crate::revocation::Revocation;
 use crate::shutdown::Shutdown;
-use crate::{proxy, resources};
+use crate::{history, proxy, resources};
 
 const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const CLASS: [HeaderName; 2] = [
@@ -39,7 +40,9 @@ const CLASS: [HeaderName; 2] = [
 pub(crate) struct State {
     pub registry: Registry,
     pub authentication: Authentication,
+    pub revocation: Option<Revocation>,
     pub authorization: Arc<Authorization>,
+    pub serves_history: bool,
     pub service_accounts: Arc<ServiceAccounts>,
     pub documents: Documents,
     pub remotes: Remotes,
@@ -122,6 +125,7 @@ async fn stages(
 
     let began = Instant::now();
     let caller = state.authentication.authenticate(&info.path, &mut head.headers, peer, &notes.warning).await;
+    let caller = state.revocation.as_ref().map_or(Ok(()), |revocation| revocation.check(peer)).and(caller);
     exchange::count_authentication(caller.is_ok());
     exchange.identify(&head, &info, audit_id, caller.as_deref().ok()).await?;
     trail.step("Authenticate", began, &[]);
@@ -146,6 +150,11 @@ async fn stages(
     authorize(&state, &info.attributes(&user, with_selectors), trail).await?;
 
     let request = Request { head, info, user, exchange: exchange.clone(), timeout };
+    if let Some(path) =
+        request.info.resource.as_ref().filter(|path| state.serves_history && path.group == history::GROUP)
+    {
+        return Box::pin(history::serve(&state, &request, path)).await;
+    }
     if let Some(remote) = request.info.group_version().and_then(|(group, version)| state.remotes.find(group, version)) {
         return Box::pin(proxy::forward(&remote, request, body, &state)).await;
     }

@@ -20,6 +20,7 @@ use crate::endpoints::Documents;
 use crate::exchange::Tracer;
 use crate::fairness::Limiter;
 use crate::pipeline::{self, State};
+use crate::revocation::Revocation;
 use crate::shutdown::{Load, Shutdown};
 use crate::tls;
 
@@ -63,6 +64,8 @@ impl Server {
         let reloader = reloader.with_egress(egress.clone());
         let backends = Backends::new(&config.outbound, &extras.kubelets, &reloader)?;
         let tls = tls::serving(&config, &reloader)?;
+        let revocation =
+            extras.revocation_file.as_deref().map(|file| Revocation::follow(file, &reloader)).transpose()?;
         let audit = Audit::start(&extras.audit, &reloader).map_err(StartError::new)?;
         let tracer = extras.tracing_file.as_deref().map(|file| Tracer::start(file, &reloader));
         let tracer = tracer.transpose().map_err(StartError::new)?;
@@ -96,7 +99,7 @@ impl Server {
             options: config.admission.clone(),
             reloader: reloader.clone(),
         };
-        keelson_admission::install(&surroundings).map_err(StartError::new)?;
+        keelson_admission::install_skipping(&surroundings, &extras.skipped_webhooks).map_err(StartError::new)?;
         registry
             .collection("v1", "componentstatuses")
             .map_err(failed)?
@@ -140,6 +143,8 @@ impl Server {
             pass_redirects: extras.http.pass_redirects,
             identity_headers,
             authentication,
+            revocation,
+            serves_history: extras.history.is_some(),
             authorization,
             service_accounts,
             documents,

@@ -119,6 +119,12 @@ impl Server {
         self.restart_until("/readyz").await
     }
 
+    /// The same, with one more flag from now on.
+    pub async fn restart_with(&mut self, flag: &str) -> Result<()> {
+        self.flags.push(flag.into());
+        self.restart().await
+    }
+
     /// The same, waiting for another probe.
     pub async fn restart_until(&mut self, probe: &str) -> Result<()> {
         self.process = None;

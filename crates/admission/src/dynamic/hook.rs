@@ -11,6 +11,7 @@ use keelson_telemetry::metrics::{Counter, Family, Histogram};
 
 use super::expression::Conditions;
 use super::fails_open;
+use super::lockout::{self, Home};
 use super::matching::Criteria;
 use super::request::{Request, Shown};
 use crate::chain::operation_name;
@@ -73,11 +74,19 @@ pub(super) struct Hook {
     criteria: Criteria,
     conditions: Conditions,
     server: Webhook,
+    home: Option<Home>,
+    is_skipped: bool,
 }
 
 impl Hook {
     /// The webhooks of a configuration.
-    pub fn all_of(configuration: &Object, registry: &Registry, keyring: &Keyring, may_patch: bool) -> Vec<Self> {
+    pub fn all_of(
+        configuration: &Object,
+        registry: &Registry,
+        keyring: &Keyring,
+        may_patch: bool,
+        skipped: &[String],
+    ) -> Vec<Self> {
         let environment = for_conditions(registry.profile().minor(), false);
         let compile = |(place, settings): (usize, &Value)| {
             let mut versions = settings.at("admissionReviewVersions").items().iter().filter_map(Value::as_str);
@@ -96,14 +105,51 @@ impl Hook {
                 criteria: Criteria::of_webhook(settings),
                 conditions: Conditions::new(&environment, settings),
                 server: Webhook::new(registry, config(), identity).authorized(authorization),
+                home: Home::of(configuration.name(), settings),
+                is_skipped: lockout::is_named(skipped, configuration.name(), settings.text_at("name")),
             }
         };
         configuration.at("webhooks").items().iter().enumerate().map(compile).collect()
     }
 
+    /// Warns, the first time, if it would block its own pods.
+    pub async fn examine(&self, registry: &Registry) {
+        if let Some(home) = self.home.as_ref().filter(|home| home.is_due()) {
+            Box::pin(home.foresee(&self.criteria, registry)).await;
+        }
+    }
+
+    fn phase(&self) -> &'static str {
+        if self.may_patch { "mutation" } else { "validating" }
+    }
+
+    fn report_skip(&self, review: &Review<'_>, place: Place) {
+        let (call, webhook) = (review.call, format!("{}/{}", self.id.0, self.name));
+        tracing::warn!(
+            "skipped the webhook {} for {} of {} {} in the namespace {} by {}",
+            Quoted(&webhook),
+            operation_name(review.operation),
+            review.collection.resource().plural,
+            Quoted(review.name),
+            Quoted(&call.namespace),
+            Quoted(&call.user.name),
+        );
+        call.trail.annotate(format_args!("skipped.{}.webhook.keelson/{place}", self.phase()), || webhook);
+    }
+
     /// The write as this webhook wants to see it, if it does.
-    pub async fn wants(&self, request: &Request<'_>, object: Option<&Object>) -> Result<Option<Shown>, Status> {
+    pub async fn wants(
+        &self,
+        request: &Request<'_>,
+        object: Option<&Object>,
+        place: Place,
+    ) -> Result<Option<Shown>, Status> {
         let Some(version) = self.criteria.select(request, object).await? else { return Ok(None) };
+        // Before its conditions, which can fail closed too.
+        if self.is_skipped {
+            self.report_skip(&request.review, place);
+            return Ok(None);
+        }
         let shown = request.show(version, object).await.map_err(|why| Status::internal(why.message))?;
         match self.conditions.hold(request, &mut request.inputs(&shown)).await {
             Ok(hold) => Ok(hold.then_some(shown)),
@@ -128,12 +174,15 @@ impl Hook {
         };
         if !self.fails_open {
             tracing::warn!("Failed calling webhook, failing closed {}: {why}", self.name);
+            if let Some(home) = &self.home {
+                Box::pin(home.diagnose(&request.review, shown.object.as_ref(), &request.cluster.registry)).await;
+            }
             return Err(Status::internal(why));
         }
         tracing::warn!("Failed calling webhook, failing open {}: {why}", self.name);
         // The client hears nothing of it, so it is an error that only the log has.
         tracing::error!("{why}");
-        let phase = if self.may_patch { "mutation" } else { "validating" };
+        let phase = self.phase();
         call.trail
             .annotate(format_args!("failed-open.{phase}.webhook.admission.k8s.io/{place}"), || self.name.to_string());
         Ok(Value::Null)

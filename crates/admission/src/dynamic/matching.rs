@@ -28,6 +28,17 @@ struct Address<'a> {
     namespaced: bool,
 }
 
+/// The creation of some pod.
+const POD: Address<'_> = Address {
+    operation: "CREATE",
+    group: "",
+    version: "v1",
+    resource: "pods",
+    subresource: "",
+    name: "p",
+    namespaced: true,
+};
+
 impl Criteria {
     /// Those of a webhook, which matches nothing if it has no rules.
     pub fn of_webhook(webhook: &Value) -> Self {
@@ -59,6 +70,17 @@ impl Criteria {
             && self.selects_either([object, request.review.old])?
             && self.selects_namespace(request, object).await?;
         Ok(version.filter(|_| matches))
+    }
+
+    /// Whether the creation of a pod matches, given the labels of its namespace and its own.
+    pub fn covers_new_pod<'a>(
+        &self,
+        namespace: impl Fn(&str) -> Option<&'a str>,
+        pod: impl Fn(&str) -> Option<&'a str>,
+    ) -> bool {
+        self.rules.iter().flat_map(Value::items).any(|rule| covers(rule, POD))
+            && self.namespaces.as_ref().is_ok_and(|selector| selector.matches(namespace))
+            && self.objects.as_ref().is_ok_and(|selector| selector.matches(pod))
     }
 
     /// The version of the request comes first, and then the others, rule by rule.
@@ -120,16 +142,6 @@ fn covers(rule: &Value, address: Address<'_>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    const POD: Address<'_> = Address {
-        operation: "CREATE",
-        group: "",
-        version: "v1",
-        resource: "pods",
-        subresource: "",
-        name: "p",
-        namespaced: true,
-    };
 
     /// A rule that matches everything but for one member.
     fn rule(key: &str, value: Value) -> Value {

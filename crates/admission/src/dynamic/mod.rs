@@ -3,6 +3,7 @@
 mod configured;
 mod expression;
 mod hook;
+mod lockout;
 mod matching;
 pub(crate) mod policy;
 mod request;

@@ -19,6 +19,7 @@ struct Webhooks {
     configurations: Configured<Vec<Hook>>,
     keyring: Keyring,
     may_patch: bool,
+    skipped: Vec<String>,
 }
 
 struct Mutating(Webhooks);
@@ -37,7 +38,7 @@ impl Webhooks {
         let configurations = Configured::new(&surroundings.registry, plural);
         let keyring =
             keyring(if may_patch { "MutatingAdmissionWebhook" } else { "ValidatingAdmissionWebhook" }, surroundings)?;
-        Ok(Self { cluster: Cluster::new(surroundings)?, configurations, keyring, may_patch })
+        Ok(Self { cluster: Cluster::new(surroundings)?, configurations, keyring, may_patch, skipped: Vec::new() })
     }
 
     /// No webhook sees the configuration of admission, so that a broken one can always be removed.
@@ -46,9 +47,13 @@ impl Webhooks {
     }
 
     async fn all(&self) -> Result<Vec<Arc<Vec<Hook>>>, Status> {
-        self.configurations
-            .all(|object| Hook::all_of(object, &self.cluster.registry, &self.keyring, self.may_patch))
-            .await
+        let registry = &self.cluster.registry;
+        let compile = |object: &Object| Hook::all_of(object, registry, &self.keyring, self.may_patch, &self.skipped);
+        let all = self.configurations.all(compile).await?;
+        for (_, hook) in in_order(&all) {
+            hook.examine(registry).await;
+        }
+        Ok(all)
     }
 }
 
@@ -96,6 +101,10 @@ impl Plugin for Mutating {
         self.0.handles(review)
     }
 
+    fn skip_webhooks(&mut self, patterns: &[String]) {
+        self.0.skipped = patterns.into();
+    }
+
     fn mutate_in<'a>(
         &'a self,
         rounds: &'a mut Rounds,
@@ -111,8 +120,8 @@ impl Plugin for Mutating {
                 if rounds.is_second && !rounds.outdated.contains(&hook.id) {
                     continue;
                 }
-                let Some(shown) = hook.wants(&request, object.as_deref()).await? else { continue };
                 let place = Place { round: rounds.is_second.into(), index };
+                let Some(shown) = hook.wants(&request, object.as_deref(), place).await? else { continue };
                 let patch = hook.call(&request, &shown, place).await;
                 let new =
                     patch.as_ref().map_err(Status::clone).and_then(|patch| patched(hook, &request, &shown, patch));
@@ -173,13 +182,18 @@ impl Plugin for Validating {
         self.0.handles(review)
     }
 
+    fn skip_webhooks(&mut self, patterns: &[String]) {
+        self.0.skipped = patterns.into();
+    }
+
     fn validate<'a>(&'a self, review: Review<'a>, object: Option<&'a Object>) -> Verdict<'a> {
         Box::pin(async move {
             let (request, configurations) = (&Request { review, cluster: &self.0.cluster }, self.0.all().await?);
             let mut calls = Vec::new();
             for (index, hook) in in_order(&configurations) {
-                if let Some(shown) = hook.wants(request, object).await? {
-                    calls.push(async move { hook.call(request, &shown, Place { round: 0, index }).await.map(drop) });
+                let place = Place { round: 0, index };
+                if let Some(shown) = hook.wants(request, object, place).await? {
+                    calls.push(async move { hook.call(request, &shown, place).await.map(drop) });
                 }
             }
             join_all(calls).await.into_iter().collect()

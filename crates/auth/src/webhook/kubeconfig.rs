@@ -56,6 +56,11 @@ impl Endpoint {
         let reader = Reader { folder: kubeconfig.parent().unwrap_or(kubeconfig), reloader };
         config_file::load(kubeconfig, |root| reader.endpoint(&root))
     }
+
+    /// From the contents of a kubeconfig, for a command that ends before any file changes.
+    pub(super) fn read_once(kubeconfig: &Path, root: &Field<'_>) -> Result<Self, String> {
+        Reader { folder: kubeconfig.parent().unwrap_or(kubeconfig), reloader: &Reloader::default() }.endpoint(root)
+    }
 }
 
 struct Reader<'a> {

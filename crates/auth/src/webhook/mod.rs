@@ -2,6 +2,7 @@
 
 mod cache;
 mod kubeconfig;
+mod user;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use keelson_object::{Value, json};
 
 pub(crate) use cache::Cache;
 pub use kubeconfig::{Credentials, Keyring};
+pub use user::UserClient;
 
 pub(crate) const MAX_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: usize = 1 << 20;

@@ -28,7 +28,9 @@ fn tools() -> impl Iterator<Item = &'static Command> {
 
 /// The flags in a command's usage, with their dashes.
 fn flags_of(command: &Command) -> String {
-    let words = command.arguments.split([' ', '[', ']', '|', '=']).filter(|word| word.starts_with("--"));
+    let described = command.summary.lines().skip(1).flat_map(|line| line.split_whitespace().take(2));
+    let words =
+        command.arguments.split([' ', '[', ']', '|', '=']).chain(described).filter(|word| word.starts_with("--"));
     words.chain(["--help"]).collect::<Vec<_>>().join(" ")
 }
 
@@ -58,8 +60,10 @@ fn quoted(text: &str) -> String {
 }
 
 fn zsh() -> String {
-    let names: String =
-        COMMANDS.iter().map(|one| format!("\n        {}", quoted(&format!("{}:{}", one.name, one.summary)))).collect();
+    let names: String = COMMANDS
+        .iter()
+        .map(|one| format!("\n        {}", quoted(&format!("{}:{}", one.name, one.headline()))))
+        .collect();
     let flag = |Flag { name, kind, help, .. }: &Flag| {
         let help = help.replace('[', r"\[").replace(']', r"\]");
         let (equals, value) = if *kind == Kind::Bool { ("", "") } else { ("=", ":value:_files") };
@@ -86,7 +90,7 @@ if [[ $funcstack[1] == _keelson ]]; then _keelson "$@"; else compdef _keelson ke
 
 fn fish() -> String {
     let mut script = format!("complete -c keelson -f -n '__fish_seen_subcommand_from completion' -a '{SHELLS}'\n");
-    for Command { name, summary, .. } in COMMANDS {
+    for (name, summary) in COMMANDS.iter().map(|one| (one.name, one.headline())) {
         script += &format!("complete -c keelson -f -n __fish_use_subcommand -a {name} -d {}\n", quoted(summary));
     }
     for tool in tools() {

@@ -2,6 +2,7 @@
 
 mod completion;
 mod envtest;
+mod history;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,9 +17,16 @@ struct Command {
     name: &'static str,
     /// What follows the name, for the help. Completion offers the `--flags` in it.
     arguments: &'static str,
+    /// Lines after the first describe more flags, for the command's own help and for completion.
     summary: &'static str,
     /// `None` for a command of the server, whose flags are in the flag table.
     run: Option<Run>,
+}
+
+impl Command {
+    fn headline(&self) -> &'static str {
+        self.summary.lines().next().unwrap_or_default()
+    }
 }
 
 const COMMANDS: &[Command] = &[
@@ -33,6 +41,12 @@ const COMMANDS: &[Command] = &[
         arguments: "[--emulated-version V] [DIR]",
         summary: "Lay out a folder for KUBEBUILDER_ASSETS, and print its path.",
         run: Some(envtest::run),
+    },
+    Command {
+        name: "history",
+        arguments: "KIND/NAME [-n NAMESPACE] [flags]",
+        summary: history::HELP,
+        run: Some(history::run),
     },
     Command {
         name: "completion",
@@ -62,7 +76,7 @@ pub fn dispatch(mut words: impl Iterator<Item = OsString>) -> Result<()> {
 
 /// The head of the help.
 pub fn usage() -> String {
-    let commands = COMMANDS.iter().map(|one| (format!("{} {}", one.name, one.arguments), one.summary));
+    let commands = COMMANDS.iter().map(|one| (format!("{} {}", one.name, one.arguments), one.headline()));
     let lines: Vec<_> = commands.chain([("[flags]".into(), "Serve with kube-apiserver's command line.")]).collect();
     let width = lines.iter().map(|(line, _)| line.len()).max().unwrap_or_default();
     let lines: String = lines.iter().map(|(line, summary)| format!("  keelson {line:width$}   {summary}\n")).collect();

@@ -28,6 +28,7 @@ impl Flags {
         kubelets.max_bytes_per_second =
             NonZeroU64::new(self.number("max-connection-bytes-per-sec", "give a number of bytes, or 0 for no limit"));
         self.operation(&mut extras);
+        self.recovery(&mut extras);
         (extras.etcd, extras.encoding) = (self.etcd(), self.encoding());
         extras.endpoint_reconciler = self.endpoint_reconciler();
         extras

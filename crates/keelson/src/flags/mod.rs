@@ -6,6 +6,7 @@ mod extras;
 mod housekeeping;
 mod level;
 mod operation;
+mod recovery;
 mod serving;
 mod storage;
 mod table;

@@ -77,6 +77,26 @@ async fn a_key_is_rotated_without_a_restart_and_a_missing_one_is_named() -> Resu
 }
 
 #[tokio::test]
+async fn old_secrets_stay_encrypted_and_go_with_their_key() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (mut server, _) = start_with_a_secret(&configure(folder.path(), value!([(key("aesgcm", "a"))]))?).await?;
+    configure(folder.path(), value!([(key("aesgcm", "b")), (key("aesgcm", "a"))]))?;
+    server.restart_with("--history").await?;
+    server.expect(200, "PUT", SECRET, &value!({"metadata": {"name": "a"}})).await?;
+    let path = "/apis/history.keelson/v1/namespaces/default/secrets/a?reveal=true";
+    let history = server.expect(200, "GET", path, &Value::Null).await?;
+    assert_eq!(history.at("items").items()[0].at("object").at("data").text_at("k"), base64::encode(MARKER));
+    assert!(!files_hold(&server, MARKER)?);
+
+    configure(folder.path(), value!([(key("aesgcm", "b"))]))?;
+    server.restart().await?;
+    let history = server.expect(200, "GET", path, &Value::Null).await?;
+    let [old, new] = history.at("items").items() else { panic!("{history}") };
+    assert!(old.text_at("error").contains("cannot be read") && !new.at("object").is_null(), "{history}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_server_that_starts_without_its_kms_plugin_is_unready_until_that_returns() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let socket = folder.path().join("kms.sock");

@@ -58,6 +58,25 @@ async fn an_api_that_is_turned_off_is_neither_served_nor_listed() -> Result<()> 
 }
 
 #[tokio::test]
+async fn an_api_that_is_turned_off_later_loses_its_api_service() -> Result<()> {
+    let (mut server, services) = (crate::start().await?, "/apis/apiregistration.k8s.io/v1/apiservices");
+    assert_eq!(send(&server, "GET", &format!("{services}/v1.batch"), "").await?.code, 200);
+    server.restart_with("--runtime-config=batch/v1=false").await?;
+    assert_eq!(send(&server, "GET", &format!("{services}/v1.batch"), "").await?.code, 404);
+    assert_eq!(send(&server, "GET", &format!("{services}/v1.apps"), "").await?.code, 200);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_health_probe_may_use_any_method() -> Result<()> {
+    let server = crate::start().await?;
+    for (method, path) in [("OPTIONS", "/healthz"), ("POST", "/livez"), ("OPTIONS", "/readyz/ping")] {
+        assert_eq!(send(&server, method, path, "").await?.code, 200, "{method} {path}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn gates_change_what_is_stored_and_served() -> Result<()> {
     let server =
         start("--admission-control= --feature-gates=ImageVolume=true,WatchList=false,NodeLogQuery=true").await?;

@@ -135,6 +135,11 @@ impl Cache {
         Ok(Arc::new(entry))
     }
 
+    /// An earlier version, which is no part of the cache.
+    pub fn decode_past(&self, key: &str, revision: Revision, bytes: &Bytes) -> Result<Arc<Entry>, Status> {
+        self.decode(key, revision, bytes).map_err(|failure| failure.status())
+    }
+
     fn entry_for(&self, change: &Change) -> Option<Decoded> {
         let draft = change.echo.as_deref().and_then(|echo| echo.downcast_ref::<Draft>());
         // A draft from an earlier definition of the resource may lack defaults or fields.

@@ -24,7 +24,9 @@ pub(crate) fn is_probe(path: &str) -> bool {
 
 pub(crate) async fn serve(state: &Arc<State>, request: &Request) -> Result<Response, Status> {
     let parts: Vec<_> = request.info.path.trim_matches('/').splitn(6, '/').collect();
-    if !matches!(request.head.method, Method::GET | Method::HEAD) {
+    // Some load balancers probe with OPTIONS.
+    let is_health = matches!(parts[..], ["healthz" | "livez" | "readyz", ..]);
+    if !is_health && !matches!(request.head.method, Method::GET | Method::HEAD) {
         return Err(reply::method_not_allowed());
     }
     let response = match parts[..] {

@@ -91,7 +91,7 @@ impl Exchange {
         })
     }
 
-    pub fn peer(&self) -> &Peer {
+    pub fn peer(&self) -> &Arc<Peer> {
         &self.peer
     }
 
@@ -137,8 +137,10 @@ impl Exchange {
     pub fn spawn<T>(self: &Arc<Self>, connection: impl Future<Output = T> + Send + 'static) {
         let exchange = self.clone();
         tokio::spawn(async move {
-            connection.await;
-            drop(exchange);
+            tokio::select! {
+                _ = connection => {}
+                () = exchange.peer.when_cut() => {}
+            }
         });
     }
 

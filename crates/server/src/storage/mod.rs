@@ -6,21 +6,28 @@ use std::sync::Arc;
 
 use keelson_net::{ClientOptions, Reloader, Trust, TrustStore, pem};
 use keelson_registry::Storage as Stores;
-use keelson_store::{EmbeddedStore, EtcdStore, Limits, Store};
+use keelson_store::{EmbeddedStore, EtcdStore, Limits, Place, Store};
 
 use crate::config::{Etcd, Extras, Storage};
 use crate::{StartError, tls};
 
+/// What is written so often that it would crowd everything else out of the history.
+const EPHEMERAL: [&str; 3] = ["/registry/leases/", "/registry/events/", "/registry/masterleases/"];
+
 pub(crate) async fn open(embedded: &Storage, extras: &Extras, reloader: &Reloader) -> Result<Stores, StartError> {
     // First, so that a mistake in it leaves no new store behind.
     let encryption = encryption::load(&extras.encoding, reloader).map_err(StartError::new)?;
-    let alone =
-        |store: Result<EmbeddedStore, _>| store.map(|store| Stores::new(Arc::new(store))).map_err(StartError::new);
+    let mut retention = extras.history.clone().unwrap_or_default();
+    retention.except.extend(EPHEMERAL.map(String::from));
+    let alone = |place| {
+        let store = EmbeddedStore::open_at(place, Limits::default(), Some(retention));
+        store.map(|store| Stores::new(Arc::new(store))).map_err(StartError::new)
+    };
     let stores = match (&extras.etcd, embedded) {
         (Some(etcd), _) => Box::pin(connect(etcd, reloader)).await?,
-        (None, Storage::Folder(folder)) => alone(EmbeddedStore::open(folder, Limits::default()))?,
-        (None, Storage::UnsyncedFolder(folder)) => alone(EmbeddedStore::open_unsynced(folder, Limits::default()))?,
-        (None, Storage::Memory) => alone(EmbeddedStore::in_memory(Limits::default()))?,
+        (None, Storage::Folder(folder)) => alone(Place::Folder(folder))?,
+        (None, Storage::UnsyncedFolder(folder)) => alone(Place::UnsyncedFolder(folder))?,
+        (None, Storage::Memory) => alone(Place::Memory)?,
     };
     Ok(stores.with_encryption(encryption).with_json(extras.encoding.json))
 }

@@ -5,6 +5,7 @@
 #[macro_use]
 #[path = "../../../../store/tests/store/behaviour.rs"]
 mod behaviour;
+mod history;
 mod replicas;
 mod store;
 mod swap;
