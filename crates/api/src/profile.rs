@@ -3,7 +3,7 @@
 use keelson_object::{Quoted, Value};
 
 use crate::gates::{GATES, Step};
-use crate::levels::{APIS, DEPRECATIONS, LEVELS, Level, NEWEST, PLUGINS, STORED_AS, When, defaults};
+use crate::levels::{APIS, DEPRECATIONS, LEVELS, Level, NEWEST, NULL_TIMES, PLUGINS, STORED_AS, When, defaults};
 use crate::{Gate, Stage, Support};
 
 /// A minor version and its feature gates. Nothing else compares version numbers.
@@ -125,6 +125,11 @@ impl Profile {
     pub fn deprecation(&self, api_version: &str, plural: &str, kind: &str) -> Option<String> {
         let mut rows = DEPRECATIONS.iter().filter(|row| row.0 == api_version && ["", plural].contains(&row.1));
         rows.find(|row| self.is(row.2)).map(|row| format!("{api_version} {kind} {}", row.3.replace("KIND", kind)))
+    }
+
+    /// Whether JSON has `"creationTimestamp":null` in templates.
+    pub fn prints_null_times(&self) -> bool {
+        self.is(NULL_TIMES)
     }
 
     /// Whether an admission plugin that keelson has exists in this version.

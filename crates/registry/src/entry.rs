@@ -13,14 +13,18 @@ use keelson_object::{Map, Status, Text, Value, json, value};
 use keelson_store::Revision;
 use keelson_store::encryption::Seal;
 
+use crate::null_times;
+
 /// What the entries of one kind and version have in common.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Form {
     api_version: Text,
     kind: Text,
     ty: Option<&'static StructType>,
     /// `"kind":…,"apiVersion":…`, which protobuf keeps in the envelope.
     json_head: Box<[u8]>,
+    /// See [`null_times`].
+    pub has_null_times: bool,
 }
 
 impl Form {
@@ -32,6 +36,7 @@ impl Form {
             kind: kind.clone(),
             ty: *ty,
             json_head: json_head.into_bytes().into(),
+            has_null_times: false,
         })
     }
 }
@@ -183,10 +188,21 @@ impl Entry {
 
     /// Appends the object as JSON. As an item of a list, a built-in object has no `apiVersion` or `kind`.
     pub fn write_json(&self, out: &mut Vec<u8>, in_list: bool) -> Result<(), Status> {
+        let start = out.len();
         match self.form.ty {
             Some(ty) => protobuf::transcode(out, ty, &self.body, if in_list { b"" } else { &self.form.json_head })
                 .map_err(corrupt)?,
             None => out.extend_from_slice(&self.body),
+        }
+        if self.form.has_null_times && null_times::may_apply(&out[start..]) {
+            let mut object = self.object()?;
+            if in_list {
+                object.set_type("", "");
+            }
+            let mut document = object.into_value();
+            null_times::add(&mut document, false);
+            out.truncate(start);
+            json::write(out, &document);
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ mod filter;
 mod history;
 mod list;
 mod metrics;
+mod null_times;
 mod registry;
 pub mod seams;
 mod service_target;

@@ -245,7 +245,9 @@ fn built_in(shared: &Arc<Shared>, resources: Vec<Resource>) -> Vec<Collection> {
         let stored = resources.iter().position(|resource| resource.conversion.is_none()).unwrap_or_default();
         let version = |resource: Resource| {
             let (ty, served) = (resource.ty, is_served(&resource));
-            Version::new(resource, served, move || ty.map_or(Schema::deduced(), Schema::builtin))
+            let mut version = Version::new(resource, served, move || ty.map_or(Schema::deduced(), Schema::builtin));
+            Arc::make_mut(&mut version.form).has_null_times = shared.profile.prints_null_times();
+            version
         };
         let definition = Definition { versions: resources.into_iter().map(version).collect(), stored, converter: None };
         all.extend(positions.into_iter().zip(Collection::for_each_version(shared, definition)));

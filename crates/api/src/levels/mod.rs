@@ -70,6 +70,9 @@ pub(crate) const STORED_AS: &[(&str, &str, &str, RangeInclusive<u8>)] = &[
     ("storage.k8s.io", "volumeattributesclasses", "v1beta1", 34..=34),
 ];
 
+/// When a creation time that is not set is printed as `null`.
+pub(crate) const NULL_TIMES: When = Until(30);
+
 /// The admission plugins that are not always there.
 pub(crate) const PLUGINS: &[(&str, When)] = &[("MutatingAdmissionPolicy", Since(31)), ("PodTopologyLabels", Since(31))];
 

@@ -97,6 +97,9 @@ async fn a_field_from_a_later_version_is_dropped_unless_its_gate_is_turned_on() 
         let flags = ["--emulated-version=kube=1.28".into(), format!("--feature-gates={gates}")];
         let server = Server::start(KEELSON, &flags).await?;
         let stored = server.expect(201, "POST", &format!("{IN_DEFAULT}/podtemplates"), &template).await?;
+        let listed = get(&server, &format!("{IN_DEFAULT}/podtemplates")).await?.at("items").items()[0].clone();
+        assert_eq!(*listed.at("template").at("metadata"), value!({"creationTimestamp": (Value::Null)}));
+        assert!(listed.at("kind").is_null() && stored.text_at("kind") == "PodTemplate");
         let kept = &stored.at("template").at("spec").at("initContainers").items()[0];
         assert_eq!(kept.text_at("restartPolicy"), policy);
         assert_eq!([kept.at("lifecycle"), kept.at("securityContext")], [&Value::Null, &value!({})]);
