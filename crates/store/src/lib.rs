@@ -7,6 +7,7 @@ pub mod encryption;
 mod error;
 mod etcd;
 mod versions;
+pub mod transfer;
 
 use std::any::Any;
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 mod completion;
 mod envtest;
 mod history;
+mod transfer;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -47,6 +48,24 @@ const COMMANDS: &[Command] = &[
         arguments: "KIND/NAME [-n NAMESPACE] [flags]",
         summary: history::HELP,
         run: Some(history::run),
+    },
+    Command {
+        name: "backup",
+        arguments: "FILE [--data-dir D | --etcd-servers URLS] [--force]",
+        summary: "Save a store in a file, also while it serves.",
+        run: Some(transfer::backup),
+    },
+    Command {
+        name: "restore",
+        arguments: "FILE [--data-dir D] [--bump-revision N] [--force]",
+        summary: "Make a store from a backup.",
+        run: Some(transfer::restore),
+    },
+    Command {
+        name: "migrate",
+        arguments: "--to etcd|embedded --etcd-servers URLS [--data-dir D] [--force]",
+        summary: "Copy a stopped cluster between the stores.",
+        run: Some(transfer::migrate),
     },
     Command {
         name: "completion",

@@ -8,7 +8,7 @@ mod level;
 mod operation;
 mod recovery;
 mod serving;
-mod storage;
+pub mod storage;
 mod table;
 #[cfg(test)]
 mod tests;

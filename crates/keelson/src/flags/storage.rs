@@ -4,7 +4,7 @@ use keelson_server::config::{Encoding, EndpointReconciler, Etcd, EtcdEndpoint, E
 
 use super::Flags;
 
-fn endpoint(url: &str) -> Result<EtcdEndpoint, &'static str> {
+pub fn endpoint(url: &str) -> Result<EtcdEndpoint, &'static str> {
     EtcdEndpoint::parse(url.trim()).ok_or("give URLs such as https://127.0.0.1:2379 or unix:///run/etcd.sock")
 }
 
@@ -18,7 +18,7 @@ fn etcd_override(text: &str) -> Result<EtcdOverride, &'static str> {
 }
 
 /// As kube-apiserver cleans it: `registry/` is `/registry`.
-fn key_prefix(text: &str) -> Result<String, &'static str> {
+pub fn key_prefix(text: &str) -> Result<String, &'static str> {
     let parts = text.split('/').filter(|part| !matches!(*part, "" | "."));
     parts.map(|part| if part == ".." { Err("give a path such as /registry") } else { Ok(format!("/{part}")) }).collect()
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod audit;
+mod backups;
 mod client;
 mod command_line;
 mod commands;

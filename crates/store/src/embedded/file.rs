@@ -13,7 +13,7 @@ use crate::OpenError;
 /// "keel", in SQLite's header.
 const APPLICATION_ID: i32 = 0x6b65_656c;
 const FORMAT: i32 = 1;
-const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BYTES: u64 = 4096;
 pub const IN_MEMORY: &str = ":memory:";
 
 /// A short write-ahead log is soon overwritten in place, and syncing that is far cheaper than syncing a growing file.
@@ -67,12 +67,7 @@ impl Folder {
         let connection = open(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(explained)?;
         // Until the writer closes in good order, nothing may rewrite a file that could yet be refused.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(explained)?;
-        let header = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).map_err(explained);
-        match (header("application_id")?, header("user_version")?) {
-            (APPLICATION_ID, FORMAT) => {}
-            (APPLICATION_ID, format) if format > FORMAT => return Err(OpenError::Newer(path, format)),
-            _ => return Err(OpenError::Foreign(path)),
-        }
+        recognise(&connection, &path)?;
         connection.pragma_update(None, "journal_mode", "WAL").map_err(explained)?;
         connection.execute_batch(WRITER_SETTINGS).map_err(explained)?;
         Ok(connection)
@@ -100,15 +95,26 @@ impl Folder {
     }
 }
 
+/// Fails unless the file is a store of a format that this release reads.
+pub fn recognise(connection: &Connection, path: &Path) -> Result<(), OpenError> {
+    let header =
+        |name| connection.pragma_query_value(None, name, |row| row.get(0)).map_err(|error| explain(path, error));
+    match (header("application_id")?, header("user_version")?) {
+        (APPLICATION_ID, FORMAT) => Ok(()),
+        (APPLICATION_ID, format) if format > FORMAT => Err(OpenError::Newer(path.into(), format)),
+        _ => Err(OpenError::Foreign(path.into())),
+    }
+}
+
 fn private_file(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-fn open(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+pub fn open(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
     Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)
 }
 
-fn define(connection: &Connection) -> rusqlite::Result<()> {
+pub fn define(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute_batch(&format!(
         "PRAGMA page_size = {PAGE_BYTES}; BEGIN;
          PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; {} COMMIT;",

@@ -1,5 +1,6 @@
 //! The embedded store: one SQLite file, one writer thread, and readers that never wait for it.
 
+pub(crate) mod copy;
 mod file;
 mod history;
 mod log;

@@ -1,6 +1,7 @@
 //! The store in an etcd cluster, which other API servers may be using at the same time.
 
 mod compact;
+pub(crate) mod copy;
 mod follow;
 mod history;
 mod members;
@@ -132,31 +133,11 @@ impl EtcdStore {
         options: EtcdOptions,
         tls: impl Fn() -> Option<ClientOptions>,
     ) -> Result<Self, StoreError> {
-        let channel = |endpoint: &EtcdEndpoint| {
-            let tls = match endpoint.has_tls {
-                Some(wanted) => wanted.then(|| tls().unwrap_or_default()),
-                None => tls(),
-            };
-            // A member that is cut off from its leader then refuses calls and ends watches, instead of going quiet.
-            let require_leader = (http::HeaderName::from_static("hasleader"), http::HeaderValue::from_static("true"));
-            let options = grpc::Options {
-                tls,
-                metadata: [require_leader].into_iter().collect(),
-                // A batch of a watch that catches up has a thousand revisions, however large they are.
-                max_message_bytes: i32::MAX as usize,
-                connect_timeout: CONNECT_TIMEOUT,
-                ping_after: Some(PING_AFTER),
-            };
-            Channel::new(endpoint.address.clone(), options).map(|channel| channel.through(dialer))
-        };
-        let channels: Vec<_> = options.endpoints.iter().map(channel).collect::<Result<_, _>>()?;
-        if channels.is_empty() {
-            return Err(StoreError::Unavailable("no etcd is named".into()));
-        }
+        let members = dial(dialer, &options.endpoints, tls)?;
         let shared = Arc::new(Shared {
             prefix: format!("{}/", options.prefix),
             options,
-            members: Members::new(channels),
+            members,
             feeds: Mutex::default(),
             published: watch::Sender::new(0),
             wanted: watch::Sender::new(0),
@@ -178,6 +159,7 @@ impl EtcdStore {
                 outcome => break outcome?,
             }
         };
+        copy::check_whole(&shared.members, &shared.prefix).await?;
         shared.published.send_replace(revision);
         let (at, channel) = shared.members.chosen();
         let stream = Stream::open(channel, &shared.prefix, revision, false).await?;
@@ -192,6 +174,35 @@ impl EtcdStore {
     async fn answers_within(&self, limit: Duration) -> Result<(), StoreError> {
         timeout(limit, self.shared.head()).await.unwrap_or_else(|_| Err(no_answer().into())).map(drop)
     }
+}
+
+fn dial(
+    dialer: &Dialer,
+    endpoints: &[EtcdEndpoint],
+    tls: impl Fn() -> Option<ClientOptions>,
+) -> Result<Members, StoreError> {
+    let channel = |endpoint: &EtcdEndpoint| {
+        let tls = match endpoint.has_tls {
+            Some(wanted) => wanted.then(|| tls().unwrap_or_default()),
+            None => tls(),
+        };
+        // A member that is cut off from its leader then refuses calls and ends watches, instead of going quiet.
+        let require_leader = (http::HeaderName::from_static("hasleader"), http::HeaderValue::from_static("true"));
+        let options = grpc::Options {
+            tls,
+            metadata: [require_leader].into_iter().collect(),
+            // A batch of a watch that catches up has a thousand revisions, however large they are.
+            max_message_bytes: i32::MAX as usize,
+            connect_timeout: CONNECT_TIMEOUT,
+            ping_after: Some(PING_AFTER),
+        };
+        Channel::new(endpoint.address.clone(), options).map(|channel| channel.through(dialer))
+    };
+    let channels: Vec<_> = endpoints.iter().map(channel).collect::<Result<_, _>>()?;
+    if channels.is_empty() {
+        return Err(StoreError::Unavailable("no etcd is named".into()));
+    }
+    Ok(Members::new(channels))
 }
 
 impl Shared {

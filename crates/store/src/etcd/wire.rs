@@ -7,6 +7,7 @@ pub const RANGE: &str = "/etcdserverpb.KV/Range";
 pub const TXN: &str = "/etcdserverpb.KV/Txn";
 pub const COMPACT: &str = "/etcdserverpb.KV/Compact";
 pub const LEASE_GRANT: &str = "/etcdserverpb.Lease/LeaseGrant";
+pub const LEASE_TIME: &str = "/etcdserverpb.Lease/LeaseTimeToLive";
 pub const STATUS: &str = "/etcdserverpb.Maintenance/Status";
 pub const WATCH: &str = "/etcdserverpb.Watch/Watch";
 
@@ -27,6 +28,7 @@ messages! {
         3 mod_revision: u64 as (uint64),
         4 version: u64 as (uint64),
         5 value: Bytes as (bytes = "bytes"),
+        6 lease: i64 as (int64),
     }
     Range {
         1 key: Vec<u8> as (bytes = "vec"),
@@ -38,9 +40,10 @@ messages! {
         1 header: Header as (message, required),
         2 kvs: Vec<KeyValue> as (message, repeated),
         3 more: bool as (bool),
+        4 count: u64 as (uint64),
     }
     Put { 1 key: Vec<u8> as (bytes = "vec"), 2 value: Bytes as (bytes = "bytes"), 3 lease: i64 as (int64) }
-    Delete { 1 key: Vec<u8> as (bytes = "vec") }
+    Delete { 1 key: Vec<u8> as (bytes = "vec"), 2 range_end: Vec<u8> as (bytes = "vec") }
     Operation {
         1 range: Option<Range> as (message, optional),
         2 put: Option<Put> as (message, optional),
@@ -66,6 +69,8 @@ messages! {
     Compact { 1 revision: u64 as (uint64) }
     LeaseGrant { 1 seconds: u64 as (uint64) }
     LeaseGrantReply { 2 id: i64 as (int64) }
+    LeaseTime { 1 id: i64 as (int64) }
+    LeaseTimeReply { 3 seconds: i64 as (int64) }
     StatusReply { 2 version: String as (string) }
     WatchCreate {
         1 key: Vec<u8> as (bytes = "vec"),
@@ -118,7 +123,7 @@ impl Operation {
     }
 
     pub fn delete(key: &str) -> Self {
-        Self { delete: Some(Delete { key: key.into() }), ..Self::default() }
+        Self { delete: Some(Delete { key: key.into(), range_end: Vec::new() }), ..Self::default() }
     }
 }
 

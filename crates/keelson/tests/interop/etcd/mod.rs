@@ -6,6 +6,7 @@
 #[path = "../../../../store/tests/store/behaviour.rs"]
 mod behaviour;
 mod history;
+mod migration;
 mod replicas;
 mod store;
 mod swap;

@@ -16,7 +16,7 @@ use crate::KEELSON;
 const EVERY_KIND: &str = include_str!("every-kind.yaml");
 
 /// Each collection's path with an object for it.
-fn objects(name: &str) -> Result<Vec<(String, Value)>> {
+pub fn objects(name: &str) -> Result<Vec<(String, Value)>> {
     let number = name.len().to_string();
     let rows = yaml::parse(EVERY_KIND.replace("$NAME", name).replace("$N", &number).as_bytes())?.document;
     let row = |row: &Value| {
@@ -32,7 +32,7 @@ fn objects(name: &str) -> Result<Vec<(String, Value)>> {
     Ok(rows.items().iter().map(row).collect())
 }
 
-async fn get(server: &Server, path: &str) -> Result<Value> {
+pub async fn get(server: &Server, path: &str) -> Result<Value> {
     server.expect(200, "GET", path, &Value::Null).await
 }
 
