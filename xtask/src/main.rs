@@ -3,8 +3,10 @@
 mod bench;
 mod dist;
 mod generate;
+mod licences;
 mod record;
 mod tools;
+mod trials;
 
 use std::path::Path;
 use std::process::Command;
@@ -16,6 +18,10 @@ usage: cargo xtask TASK
 
   bench [BINARY]  compare the CPU and memory of a release build with kube-apiserver's (needs Linux, Go and micromamba)
   dist            build the release archive; --profile NAME picks another cargo profile
+  faults [SEED]   crash a release build 1,000 times, strike etcd 200 times, and judge what clients saw (needs Linux and Go)
+  fuzz SECONDS [NAME]  run the fuzz targets, guided by coverage (needs a C++ compiler)
+  licences        check the licences of the dependencies
+  soak            churn a release build for 20 minutes, and check that it levels off (needs Linux and Go)
   generate        write the schema tables and views from the Kubernetes API modules (needs Go)
   record [NAME]   record kube-apiserver's answers to the scenarios whose file names contain NAME
   interop         install the pinned tools, check that the tables and the recordings are current,
@@ -28,6 +34,12 @@ fn main() -> Result<()> {
         ["bench", binary] => bench::compare(Some(binary)),
         ["dist"] => dist::write("release"),
         ["dist", "--profile", profile] => dist::write(profile),
+        ["faults"] => trials::faults("release", &["-crashes=1000", "-etcd-faults=200"]),
+        ["faults", seed] => trials::faults("release", &["-crashes=1000", "-etcd-faults=200", "-seed", seed]),
+        ["fuzz", seconds] => trials::fuzz(seconds, ""),
+        ["fuzz", seconds, name] => trials::fuzz(seconds, name),
+        ["licences"] => licences::check(),
+        ["soak"] => trials::faults("release", &["-soak=20m"]),
         ["generate"] => generate::write(),
         ["record"] => record::write(""),
         ["record", name] => record::write(name),
@@ -39,6 +51,7 @@ fn main() -> Result<()> {
 fn interop() -> Result<()> {
     generate::check()?;
     record::check()?;
+    trials::briefly()?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--features=keelson/interop", "--test=interop"]);
     tests.env("KEELSON_TEST_NODE", tools::node()?).env("KEELSON_TEST_ETCD", tools::etcd()?);
