@@ -40,7 +40,9 @@ pub fn write_private(path: &Path, text: &str, keep: Keep) -> Result<()> {
         }
         fs::rename(&draft, path)
     };
-    write().map_err(|error| {
+    // A restart on a full disk must still get as far as serving reads.
+    let is_there = || fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes());
+    write().or_else(|error| if is_there() { Ok(()) } else { Err(error) }).map_err(|error| {
         format!("cannot write {path:?}: {error}; check its folder's permissions and free space").into()
     })
 }
@@ -155,4 +157,19 @@ pub fn default_serving(folder: &Path, config: &Config) -> Result<CertificateFile
         return Ok(files);
     }
     Pki::open(folder, authority_name, "cert-dir")?.serving(config, &[])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_cannot_be_written_will_do_if_it_has_the_text_already() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("kubeconfig");
+        write_private(&path, "same", Keep::Cheaply).unwrap();
+        fs::create_dir(path.with_added_extension("new")).unwrap();
+        assert!(write_private(&path, "same", Keep::Cheaply).is_ok());
+        assert!(write_private(&path, "other", Keep::Cheaply).is_err());
+    }
 }
