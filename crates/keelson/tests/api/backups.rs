@@ -133,3 +133,42 @@ fn a_mistaken_command_line_creates_nothing() -> Result<()> {
     assert_eq!(fs::read_dir(folder.path())?.count(), 0);
     Ok(())
 }
+
+#[tokio::test]
+async fn damage_in_the_middle_of_a_store_is_reported_and_a_restore_mends_it() -> Result<()> {
+    let mut server = start().await?;
+    let folder = server.folder().to_owned();
+    let kept = create(&server, "kept").await?;
+    // Far enough back that a start does not read it.
+    for count in 0..300 {
+        let lease = value!({"metadata": {"name": (format!("l{count}"))}});
+        server.expect(201, "POST", "/apis/coordination.k8s.io/v1/namespaces/default/leases", &lease).await?;
+    }
+    keelson(&folder, "backup saved --data-dir data")?;
+    server.ask_to_stop()?;
+    server.exit_status().await?;
+    let path = folder.join("data/store.db");
+    let mut bytes = fs::read(&path)?;
+    for page in bytes.chunks_mut(4096).filter(|page| page.windows(7).any(|bytes| bytes == b"in-kept")) {
+        page.fill(0);
+    }
+    fs::write(&path, &bytes)?;
+    refused(&folder, "backup other --data-dir data", "is damaged");
+
+    // The start or the first read meets it, whichever needs that page.
+    let complaint = match server.restart_until("/version").await {
+        Err(error) => error.to_string(),
+        Ok(()) => {
+            let reply = server.send("GET", MAPS, &Value::Null).await?;
+            assert_eq!(server.send("GET", "/livez", &Value::Null).await?.code, 500);
+            server.ask_to_stop()?;
+            server.exit_status().await?;
+            reply.body.to_string()
+        }
+    };
+    assert!(complaint.contains("is damaged"), "{complaint}");
+    keelson(&folder, "restore saved --data-dir data --force")?;
+    server.restart().await?;
+    assert_eq!(server.expect(200, "GET", &format!("{MAPS}/kept"), &Value::Null).await?, kept);
+    Ok(())
+}
