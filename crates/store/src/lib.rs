@@ -6,8 +6,8 @@ mod embedded;
 pub mod encryption;
 mod error;
 mod etcd;
-mod versions;
 pub mod transfer;
+mod versions;
 
 use std::any::Any;
 use std::sync::Arc;
