@@ -1,4 +1,4 @@
-//! Checks that every crate in `Cargo.lock` may be used under a permissive licence.
+//! Checks that every crate in `Cargo.lock` may be used under a permissive licence, or is a named exception.
 
 use std::iter::Peekable;
 
@@ -10,6 +10,9 @@ use crate::cargo;
 const ALLOWED: &str = "0BSD Apache-2.0 BSD-2-Clause BSD-3-Clause BSL-1.0 CC0-1.0 CDLA-Permissive-2.0 ISC MIT MIT-0 NCSA \
                        Unicode-3.0 Unlicense Zlib";
 
+/// The MPL binds only a crate's own files, which we use unchanged. NOTICE must say where their source is.
+const UNDER_THE_MPL: [&str; 2] = ["imbl", "imbl-sized-chunks"];
+
 pub fn check() -> Result<()> {
     let mut command = cargo();
     command.args(["metadata", "--locked", "--all-features", "--format-version=1"]);
@@ -18,6 +21,7 @@ pub fn check() -> Result<()> {
     let metadata = json::parse(&output.stdout)?;
     let packages = metadata.at("packages").items();
     let refused: Vec<_> = (packages.iter().filter(|package| !is_allowed(package.text_at("license"))))
+        .filter(|package| package.text_at("license") != "MPL-2.0+" || !UNDER_THE_MPL.contains(&package.text_at("name")))
         .map(|package| format!("{} is under {:?}", package.text_at("name"), package.text_at("license")))
         .collect();
     ensure!(refused.is_empty(), "{}\nthe allowed licences are {ALLOWED}", refused.join("\n"));
