@@ -9,11 +9,12 @@ use keelson_object::protobuf::envelope::Envelope;
 use keelson_object::protobuf::{self, Origin, metadata};
 use keelson_object::schema::StructType;
 use keelson_object::view::View;
-use keelson_object::{Map, Status, Text, Value, json, value};
+use keelson_object::{Status, Text, Value, json, value};
 use keelson_store::Revision;
 use keelson_store::encryption::Seal;
 
 use crate::null_times;
+use crate::selectable::Selectable;
 
 /// What the entries of one kind and version have in common.
 #[derive(Clone, Debug)]
@@ -55,9 +56,7 @@ pub struct Entry {
     body: Box<[u8]>,
     /// In JSON, where the resourceVersion lies, with the comma before it: at the end of the metadata.
     version_span: (u32, u32),
-    labels: Option<Map>,
-    /// In the order of the resource's selectable fields.
-    pub(crate) fields: Box<[Text]>,
+    pub(crate) selectable: Selectable,
 }
 
 pub(crate) fn key_of(namespace: &str, name: &str) -> Text {
@@ -72,7 +71,7 @@ impl Entry {
     /// Encodes an object without its resourceVersion.
     pub(crate) fn draft(resource: &Resource, form: &Arc<Form>, mut object: Object) -> Self {
         object.meta_mut().resource_version().clear();
-        let mut body = Vec::with_capacity(4096);
+        let mut body = Vec::with_capacity(8192);
         let mut metadata_end = 0;
         match form.ty {
             Some(ty) => protobuf::encode(&mut body, ty, &object),
@@ -96,8 +95,10 @@ impl Entry {
             form: form.clone(),
             body: body.into(),
             version_span: (metadata_end, metadata_end),
-            labels: object.meta().labels().as_value().as_map().cloned(),
-            fields: resource.fields.own.iter().map(|field| field.text(&object)).collect(),
+            selectable: Selectable::new(
+                resource.fields.own.iter().map(|field| field.text(&object)),
+                object.meta().labels().as_value().as_map(),
+            ),
         }
     }
 
@@ -123,7 +124,7 @@ impl Entry {
         };
         let version_span =
             if self.form.ty.is_some() { (0, 0) } else { (start as u32, (end + body.len() - self.body.len()) as u32) };
-        let Self { key, form, labels, fields, .. } = self;
+        let Self { key, form, selectable, .. } = self;
         Ok(Self {
             key: key.clone(),
             revision,
@@ -131,8 +132,7 @@ impl Entry {
             form: form.clone(),
             body: body.into(),
             version_span,
-            labels: labels.clone(),
-            fields: fields.clone(),
+            selectable: selectable.clone(),
         })
     }
 
@@ -157,7 +157,7 @@ impl Entry {
 
     /// The value of a label.
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.labels.as_ref()?.get(key)?.as_str()
+        self.selectable.label(key)
     }
 
     /// The number of encoded bytes.

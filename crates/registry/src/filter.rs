@@ -5,6 +5,7 @@ use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_object::{Status, Text};
 
 use crate::cache::Interest;
+use crate::selectable::Hints;
 use crate::{Collection, Entry};
 
 /// The field by which watchers are indexed: each kubelet watches the pods of its node.
@@ -29,7 +30,7 @@ impl Test {
         let value = match self.source {
             Source::Name => entry.name(),
             Source::Namespace => entry.namespace(),
-            Source::Field(at) => entry.fields.get(at).map_or("", |field| field),
+            Source::Field(at) => entry.selectable.field(at).unwrap_or_default(),
         };
         (value == self.value) == self.equal
     }
@@ -43,6 +44,8 @@ pub struct Filter {
     tests: Vec<Test>,
     /// Tests of fields that a webhook may move or change, which only a converted object can answer.
     late_tests: Vec<Test>,
+    /// Of the labels and the tests that ask for one value.
+    hints: Hints,
 }
 
 pub(crate) fn field_position(resource: &Resource, name: &str) -> Option<usize> {
@@ -73,8 +76,12 @@ impl Filter {
             tests.push(Test { source, value: term.value.clone(), equal: term.equal });
         }
         let is_late = |test: &Test| collection.has_converter() && matches!(test.source, Source::Field(_));
-        let (late_tests, tests) = tests.into_iter().partition(is_late);
-        Ok(Self { namespace: namespace.into(), labels, tests, late_tests })
+        let (late_tests, tests): (_, Vec<_>) = tests.into_iter().partition(is_late);
+        let mut hints = Hints::default();
+        labels.required().for_each(|(key, value)| hints.add(key, value));
+        let of_fields = tests.iter().filter(|test| test.equal && matches!(test.source, Source::Field(_)));
+        of_fields.for_each(|test| hints.add("", &test.value));
+        Ok(Self { namespace: namespace.into(), labels, tests, late_tests, hints })
     }
 
     pub(crate) fn has_selectors(&self) -> bool {
@@ -92,7 +99,8 @@ impl Filter {
     }
 
     pub(crate) fn matches(&self, entry: &Entry) -> bool {
-        (self.namespace.is_empty() || entry.namespace() == self.namespace)
+        entry.selectable.hints.cover(self.hints)
+            && (self.namespace.is_empty() || entry.namespace() == self.namespace)
             && self.tests.iter().all(|test| test.passes(entry))
             && self.labels.matches(|key| entry.label(key))
     }

@@ -17,6 +17,7 @@ mod metrics;
 mod null_times;
 mod registry;
 pub mod seams;
+mod selectable;
 mod service_target;
 mod services;
 mod storage;

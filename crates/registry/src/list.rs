@@ -213,8 +213,10 @@ impl Collection {
 }
 
 /// The entries whose keys are `prefix` followed by `start` or something later.
-fn under<'a>(items: &'a Items, prefix: &'a str, start: &str) -> impl Iterator<Item = &'a Arc<Entry>> {
+fn under<'a>(items: &'a Items, prefix: &str, start: &str) -> impl Iterator<Item = &'a Arc<Entry>> + use<'a> {
     let first = Text::from_iter([prefix, start]);
-    let from_first = items.range::<_, Text>((Bound::Included(first), Bound::Unbounded));
-    from_first.take_while(move |(key, _)| key.starts_with(prefix)).map(|(_, entry)| entry)
+    // `0` is the byte after `/`. With a bound, the scan need not read each key.
+    let end =
+        prefix.strip_suffix('/').map_or(Bound::Unbounded, |folder| Bound::Excluded(Text::from_iter([folder, "0"])));
+    items.range::<_, Text>((Bound::Included(first), end)).map(|(_, entry)| entry)
 }

@@ -189,7 +189,8 @@ impl Server {
         listener
             .serve(
                 tls,
-                move |request, peer| pipeline::handle(shared.clone(), request, peer),
+                // Boxed, so that a watch does not keep the room that its request took.
+                move |request, peer| Box::pin(pipeline::handle(shared.clone(), request, peer)),
                 stop,
                 SHUTDOWN_GRACE + state.shutdown.settings.watch_grace,
             )

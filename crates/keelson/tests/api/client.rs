@@ -103,8 +103,7 @@ async fn the_condition_of_a_flow_schema_is_applied() -> Result<()> {
 async fn applying_an_empty_list_again_changes_nothing() -> Result<()> {
     let server = start().await?;
     let roles = Api::<k8s_openapi::api::rbac::v1::Role>::default_namespaced(server.client("admin").await?);
-    let role =
-        k8s_openapi::serde_json::json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": []});
+    let role = k8s_openapi::serde_json::json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "r"}, "rules": []});
     let (params, patch) = (kube::api::PatchParams::apply("test"), kube::api::Patch::Apply(role));
     let (first, second) = (roles.patch("r", &params, &patch).await?, jiff::Timestamp::now().as_second());
     keelson_testkit::until("the next second", async || Ok((jiff::Timestamp::now().as_second() > second).then_some(())))

@@ -114,11 +114,20 @@ static SPECIAL: [bool; 256] = {
     special
 };
 
+/// Most text has none, so it is passed over eight bytes at a time, without a branch for each.
+#[inline]
+fn first_special(text: &[u8]) -> Option<usize> {
+    let is_special = |byte: &u8| SPECIAL[usize::from(*byte)];
+    let words = text.as_chunks::<8>().0.iter();
+    let plain = 8 * words.take_while(|word| !word.iter().fold(false, |any, byte| any | is_special(byte))).count();
+    text[plain..].iter().position(is_special).map(|at| plain + at)
+}
+
 /// Appends UTF-8 text as a JSON string, safe to embed in HTML as Go's is.
 pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.reserve(text.len() + 2);
     out.push(b'"');
-    while let Some(run) = text.iter().position(|byte| SPECIAL[usize::from(*byte)]) {
+    while let Some(run) = first_special(text) {
         out.extend_from_slice(&text[..run]);
         let mut used = 1;
         match text[run..] {

@@ -191,16 +191,70 @@ pub(super) fn scalar(ty: Type, payload: Payload<'_>, origin: Origin) -> Result<V
     })
 }
 
+/// Whether text is compact JSON of nothing but objects, as managed fields are. That is far quicker than parsing it.
+fn is_field_set(mut text: &[u8]) -> bool {
+    let mut depth = 0;
+    loop {
+        // Here a value starts.
+        text = match text {
+            [b'{', b'"', rest @ ..] if depth + 1 < MAX_DEPTH => {
+                depth += 1;
+                rest
+            }
+            [b'{', b'}', rest @ ..] => {
+                let closed = rest.iter().take_while(|byte| **byte == b'}').count();
+                match &rest[closed..] {
+                    [b',', b'"', rest @ ..] if closed < depth => {
+                        depth -= closed;
+                        rest
+                    }
+                    rest => return rest.is_empty() && closed == depth,
+                }
+            }
+            _ => return false,
+        };
+        // Here a key has started.
+        loop {
+            let plain = text.iter().take_while(|byte| !matches!(**byte, ..0x20 | b'"' | b'\\')).count();
+            match &text[plain..] {
+                [b'\\', b'"' | b'\\', rest @ ..] => text = rest,
+                [b'"', b':', rest @ ..] => break text = rest,
+                _ => return false,
+            }
+        }
+    }
+}
+
 /// An object stays as its text: controllers compare these bytes, and managed fields are seldom looked at.
 fn embedded_json(raw: &[u8], origin: Origin) -> Result<Value, WireError> {
     let parse = || json::parse(raw).map_err(|error| WireError::new(format_args!("embedded JSON: {error}")));
     match str::from_utf8(raw) {
         Ok("") => Ok(Value::Null),
         Ok(text)
-            if text.starts_with('{') && (origin == Origin::Own || !text.contains(['\n', '\r']) && parse().is_ok()) =>
+            if text.starts_with('{')
+                && (origin == Origin::Own || is_field_set(raw) || !text.contains(['\n', '\r']) && parse().is_ok()) =>
         {
             Ok(Map::from_json_text(text).into())
         }
         _ => parse(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_passes_for_a_field_set_is_json() {
+        let set = br#"{"f:a":{".":{},"k:{\"n\":\"\\\"}":{"f:b":{}}},"f:c":{}}"#;
+        assert!(is_field_set(set) && is_field_set(b"{}"));
+        for at in 0..set.len() {
+            for change in ["", "{", "}", "}}", ",", "\"", ":", "\\", "\n", "{}"] {
+                for kept_from in [at, at + 1, set.len()] {
+                    let text = [&set[..at], change.as_bytes(), &set[kept_from..]].concat();
+                    assert!(!is_field_set(&text) || json::parse(&text).is_ok(), "{}", text.escape_ascii());
+                }
+            }
+        }
     }
 }

@@ -87,6 +87,7 @@ impl<'a> Transcoder<'a, '_> {
         match ty {
             Type::String => json::write_string(self.out, payload.bytes()?),
             Type::Struct(ty) => self.structure(ty, payload.bytes()?, b"")?,
+            Type::Bool => self.out.extend_from_slice(if payload.varint()? == 0 { b"false" } else { b"true" }),
             Type::RawExtension | Type::FieldsV1 | Type::Json => {
                 let [raw] = first_fields(payload.bytes()?)?;
                 self.out.extend_from_slice(raw.map_or(Ok(&b"null"[..]), Payload::bytes)?);

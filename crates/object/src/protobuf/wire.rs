@@ -64,11 +64,26 @@ impl<'a> Reader<'a> {
     }
 
     /// The next field's number and value; `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn field(&mut self) -> Result<Option<(u64, Payload<'a>)>, WireError> {
-        if self.rest.is_empty() {
-            return Ok(None);
+        // Nearly every field has a tag of one byte, and then a length or a number of one byte.
+        match *self.rest {
+            [] => Ok(None),
+            [tag @ 8..0x80, length @ ..0x80, ref rest @ ..] if tag & 7 == 2 && usize::from(length) <= rest.len() => {
+                let (bytes, rest) = rest.split_at(length.into());
+                self.rest = rest;
+                Ok(Some((u64::from(tag >> 3), Payload::Bytes(bytes))))
+            }
+            [tag @ 8..0x80, number @ ..0x80, ref rest @ ..] if tag & 7 == 0 => {
+                self.rest = rest;
+                Ok(Some((u64::from(tag >> 3), Payload::Varint(number.into()))))
+            }
+            _ => self.long_field(),
         }
+    }
+
+    #[inline(never)]
+    fn long_field(&mut self) -> Result<Option<(u64, Payload<'a>)>, WireError> {
         let tag = self.varint()?;
         let payload = match tag & 7 {
             _ if tag < 8 => return Err(WireError::new("proto: illegal tag 0")),

@@ -145,6 +145,16 @@ impl fmt::Display for Requirement {
 pub struct LabelSelector(Vec<Requirement>);
 
 impl LabelSelector {
+    /// The labels that must have one certain value, each with that value.
+    pub fn required(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|one| match (one.operator, &one.values[..]) {
+            (Operator::Equals | Operator::DoubleEquals | Operator::In, [value]) => {
+                Some((one.key.as_str(), value.as_str()))
+            }
+            _ => None,
+        })
+    }
+
     /// Parses `tier in (web,db),!canary,team=a`.
     pub fn parse(text: &str) -> Result<Self, SelectorError> {
         label_syntax::parse(text).map(Self::from_iter).map_err(SelectorError)

@@ -7,6 +7,7 @@ use keelson_object::Status;
 use keelson_store::{Record, StoreError};
 use parking_lot::Mutex;
 
+use super::decoders::Decoders;
 use super::{Cache, Phase, Ring, State, unavailable};
 
 const DECRYPT_RETRY: Duration = Duration::from_secs(1);
@@ -28,13 +29,23 @@ impl Cache {
         for _ in 0..LOAD_ATTEMPTS {
             let found = Arc::new(Mutex::new(State::default()));
             let (cache, sink) = (self.clone(), found.clone());
-            let collect = move |record: Record| {
-                let entry = cache.decode(&record.key, record.revision, &record.value);
-                sink.lock().put(cache.relative(&record.key), Some(entry));
-            };
+            let decoders = Arc::new(Mutex::new(Decoders::new(move |batch| {
+                let decode = |record: Record| {
+                    (cache.relative(&record.key), cache.decode(&record.key, record.revision, &record.value))
+                };
+                let decoded: Vec<_> = batch.into_iter().map(decode).collect();
+                let mut state = sink.lock();
+                decoded.into_iter().for_each(|(key, entry)| drop(state.put(key, Some(entry))));
+            })));
+            let shared = decoders.clone();
+            let collect = move |record: Record| shared.lock().push(record);
             let began = Instant::now();
             let loaded = self.backend.store.load(&self.prefix, Box::new(collect)).await;
             crate::metrics::count_store_request("list", &self.versions.stored().resource, began, loaded.is_err());
+            let is_done = decoders.lock().is_done();
+            if !is_done && !tokio::task::spawn_blocking(move || decoders.lock().finish()).await.unwrap_or(false) {
+                return Err(StoreError::Unavailable("decoding a stored object caused a panic".into()));
+            }
             match loaded {
                 Err(StoreError::Compacted) => {}
                 loaded => return Ok(State { revision: loaded?, ..std::mem::take(&mut *found.lock()) }),

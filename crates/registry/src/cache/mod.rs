@@ -1,5 +1,6 @@
 //! The current objects of one resource, its recent changes and who waits for more. It is loaded on first use.
 
+mod decoders;
 mod feed;
 mod load;
 mod ring;

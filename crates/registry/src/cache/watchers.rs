@@ -69,7 +69,7 @@ impl Watchers {
     pub fn wake(&self, event: &Event, node_field: Option<usize>) {
         let entries = || event.new.iter().chain(&event.old);
         let Some(entry) = entries().next().filter(|_| !self.by_interest.is_empty()) else { return };
-        let nodes = entries().filter_map(|entry| entry.fields.get(node_field?).cloned().map(Interest::Node));
+        let nodes = entries().filter_map(|entry| Some(Interest::Node(entry.selectable.field(node_field?)?.into())));
         let interests =
             [Interest::All, Interest::Namespace(entry.namespace().into()), Interest::Name(entry.name().into())];
         let cursors = interests.into_iter().chain(nodes).filter_map(|interest| self.by_interest.get(&interest));

@@ -50,7 +50,7 @@ fn a_mistake_is_refused_by_its_field() {
             "userValidationRule",
             "jwt[0] has the unknown or unsupported field \"userValidationRule\"",
         ),
-        ("audiences: [kube]", "audiences: [kube], egressSelectorType: cluster", "\"egressSelectorType\""),
+        ("audiences: [kube]", "audiences: [kube], egressSelectorType: etcd", "egressSelectorType must be"),
         ("[kube]", "[kube, cli]", "audienceMatchPolicy must be MatchAny"),
         ("[kube]", "[]", "audiences is required"),
         ("https://id", "http://id", "url must be an https URL"),
