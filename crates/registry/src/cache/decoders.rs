@@ -13,6 +13,7 @@ const BATCH_BYTES: usize = 256 << 10;
 const BATCHES_ALONE: usize = 4;
 const MAX_HELPERS: usize = 7;
 
+type Queue = SyncSender<Vec<Record>>;
 type Work = Arc<dyn Fn(Vec<Record>) + Send + Sync>;
 
 /// Hands batches to threads of its own, and does them itself when those are behind.
@@ -21,7 +22,7 @@ pub(super) struct Decoders {
     batch: Vec<Record>,
     batch_bytes: usize,
     batches: usize,
-    helpers: Option<(SyncSender<Vec<Record>>, Vec<JoinHandle<()>>)>,
+    helpers: Option<(Queue, Vec<JoinHandle<()>>)>,
 }
 
 impl Decoders {
