@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use keelson_net::{Client, ClientOptions};
 use keelson_object::{json, value};
 use keelson_testkit::{Process, Server, free_port, until};
 
@@ -16,7 +17,7 @@ fn burn_rate(verbs: &str, limit: &str) -> String {
     let rate = |series: &str, more: &str| format!("sum(rate(apiserver_request_{series}{{{verbs}{more}}}[5m]))");
     let (all, quick) =
         (rate("sli_duration_seconds_count", ""), rate("sli_duration_seconds_bucket", &format!(",le=\"{limit}\"")));
-    format!("({all}-{quick}+({}or(vector(0))))/{}", rate("total", r#",code=~"5..""#), rate("total", ""))
+    format!("({all} - {quick} + ({} or vector(0))) / {}", rate("total", r#",code=~"5..""#), rate("total", ""))
 }
 
 #[tokio::test]
@@ -31,7 +32,7 @@ async fn the_availability_and_burn_rate_queries_give_figures() -> Result<()> {
     command.args([format!("--web.listen-address={address}"), "--storage.tsdb.path=tsdb".into()]);
     let _prometheus = Process::spawn(&mut command, &server.folder().join("prometheus.log"))?;
 
-    let availability = format!("1-{}", burn_rate(r#"verb!="WATCH""#, "30"));
+    let availability = format!("1 - {}", burn_rate(r#"verb!="WATCH""#, "30"));
     let latency = "histogram_quantile(0.99,sum(rate(apiserver_request_sli_duration_seconds_bucket[5m]))by(le))";
     for (query, range) in [
         (availability.as_str(), 1.0..=1.0),
@@ -45,8 +46,16 @@ async fn the_availability_and_burn_rate_queries_give_figures() -> Result<()> {
         let figure = until(query, async || {
             let name = run(&server, &format!("kubectl create configmap m{} --output=name", free_port()?))?;
             run(&server, &format!("kubectl delete {}", name.trim()))?;
-            let answer = run(&server, &format!("promtool query instant --format=json http://{address} {query}"));
-            let samples = json::parse(answer.unwrap_or_default().as_bytes()).unwrap_or_default();
+            let url = format!("http://{address}/api/v1/query");
+            let request = http::Request::post(url).header("content-type", "application/x-www-form-urlencoded");
+            let form = format!("query={}", query.replace('+', "%2B"));
+            let Ok(answer) = Client::new(ClientOptions::default())?.fetch(request.body(form.into())?, 1 << 20).await
+            else {
+                return Ok(None);
+            };
+            let answer = json::parse(answer.body()).unwrap_or_default();
+            ensure!(answer.text_at("status") != "error", "{query}: {answer}");
+            let samples = answer.at("data").at("result");
             let text = samples.items().first().and_then(|sample| sample.at("value").items().get(1)?.as_str());
             Ok(text.and_then(|text| text.parse::<f64>().ok()).filter(|figure| !figure.is_nan()))
         });

@@ -41,3 +41,6 @@ cases:
   openapi-describes-the-paths-that-are-no-resources:
     - {get: /openapi/v3/openid/v1/jwks, until: 200, show: [paths./openid/v1/jwks/.get.operationId]}
     - {get: /openapi/v3/apis/apps, until: 200, show: [paths./apis/apps/.get.operationId]}
+  an-added-range-is-checked-even-if-the-first-changes:
+    - {post: /apis/networking.k8s.io/v1/servicecidrs, setup: true, body: {metadata: {name: grows}, spec: {cidrs: [192.0.2.0/24]}}}
+    - {merge: /apis/networking.k8s.io/v1/servicecidrs/grows, body: {spec: {cidrs: [203.0.113.0/24, "2001:y::/112"]}}}

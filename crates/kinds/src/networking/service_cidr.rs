@@ -34,6 +34,8 @@ impl Strategy for Ranges {
         let kept = report.passes(|report| cidrs.iter().zip(before).for_each(|(new, old)| report.immutable(new, old)));
         if grows && kept {
             validate_cidrs(range.spec(), report);
+        } else if grows {
+            cidrs.iter().skip(1).for_each(|added| report.spelling(added, rules::canonical_cidr));
         }
     }
 

@@ -39,9 +39,8 @@ impl Members<'_> {
         match value {
             Value::Null => {}
             _ if name == COLUMNS => self.objects(name, value.items(), |column, out| {
-                for (name, value) in column.as_map().into_iter().flatten() {
-                    out.put(if name == "jsonPath" { "JSONPath" } else { name }, value);
-                }
+                out.copy(column, &["name", "type", "format", "description", "priority"]);
+                out.put("JSONPath", column.at("jsonPath"));
             }),
             _ => json::write(self.key(name), value),
         }

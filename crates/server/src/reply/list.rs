@@ -1,6 +1,7 @@
 //! Encodes a list item by item, so that no more than a chunk of it is ever in memory.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::thread::available_parallelism;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -10,6 +11,7 @@ use keelson_object::protobuf::{self, envelope, wire};
 use keelson_object::{Map, Status, Value, json, value, yaml};
 use keelson_registry::decode::Format;
 use keelson_registry::{Answer, Collection, Entry, Listing};
+use tokio::sync::Semaphore;
 
 use super::body::COMPRESS_FROM_BYTES;
 use super::object::{partial, wrong_plurality};
@@ -30,12 +32,9 @@ pub(crate) fn list(style: Style, collection: Collection, listing: Listing) -> Re
     if encoder.tail.is_none() {
         return Ok(respond(200, style.content_type(), start));
     }
-    let rest = stream::try_unfold(encoder, |mut encoder| async move {
-        // Small requests on this thread get their turn between chunks.
-        tokio::task::yield_now().await;
-        let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 2);
-        encoder.fill(&mut chunk, CHUNK_BYTES)?;
-        Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), encoder)))
+    // A task of its own, since a body that waits for a slow client is not polled, and would sit on its turn.
+    let rest = stream::try_unfold(encoder, async |encoder| {
+        tokio::spawn(encoder.next_chunk()).await.map_err(Status::internal)?
     });
     Ok(respond(200, style.content_type(), Body::Stream(stream::iter([Ok(start.into())]).chain(rest).boxed())))
 }
@@ -50,6 +49,20 @@ struct Encoder {
 }
 
 impl Encoder {
+    /// Large lists take turns on all cores but one, so that small requests never queue behind them all.
+    async fn next_chunk(mut self) -> Result<Option<(Bytes, Self)>, Status> {
+        static TURNS: LazyLock<Semaphore> =
+            LazyLock::new(|| Semaphore::new(available_parallelism().map_or(1, |cores| cores.get() - 1).max(1)));
+        if self.tail.is_none() {
+            return Ok(None);
+        }
+        let _turn = TURNS.acquire().await;
+        tokio::task::yield_now().await;
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 2);
+        self.fill(&mut chunk, CHUNK_BYTES)?;
+        Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), self)))
+    }
+
     /// Writes all that comes before the first item.
     fn open(&mut self, out: &mut Vec<u8>, listing: Listing) -> Result<(), Status> {
         let resource = self.collection.resource();
