@@ -1,6 +1,7 @@
 //! Laws of the codecs, over random objects of every kind in the tables.
 
-use keelson_api::core::v1::{Container, EphemeralContainerMut, POD, Pod, PodMut};
+use keelson_api::apiextensions::v1::JSON_SCHEMA_PROPS;
+use keelson_api::core::v1::{CONTAINER, Container, EphemeralContainerMut, POD, Pod, PodMut};
 use keelson_api::{Object, PACKAGES};
 use keelson_object::protobuf::{self, Origin, metadata};
 use keelson_object::schema::{StructType, Type};
@@ -109,6 +110,24 @@ fn a_resource_version_is_spliced_in_as_if_it_had_been_encoded() {
     let spliced = metadata::with_resource_version(&encoded(&POD, &pod), "12345678901234567890").unwrap();
     pod.meta_mut().resource_version().set("12345678901234567890");
     assert_eq!(spliced, encoded(&POD, &pod));
+}
+
+#[test]
+fn a_stranger_may_send_fields_in_any_order_and_the_last_value_counts() {
+    let mut message = Vec::new();
+    for (number, text) in [(4, "a"), (1, "first"), (3, "run"), (2, "image"), (4, "b"), (1, "last"), (2, "")] {
+        protobuf::wire::put_bytes(&mut message, number, text.as_bytes());
+    }
+    let container = protobuf::decode(&CONTAINER, &message, Origin::Foreign).unwrap();
+    assert_eq!(container.to_string(), r#"{"name":"last","command":["run"],"args":["a","b"],"resources":{}}"#);
+}
+
+#[test]
+fn a_schema_of_any_depth_is_transcoded() {
+    let deep = (0..50).fold(value!({"type": "string"}), |inner, _| value!({"not": inner, "title": "t"}));
+    let (schema, mut printed) = (Object::conform(&JSON_SCHEMA_PROPS, &deep).unwrap().0, Vec::new());
+    protobuf::transcode(&mut printed, &JSON_SCHEMA_PROPS, &encoded(&JSON_SCHEMA_PROPS, &schema), b"").unwrap();
+    assert_eq!(printed, json::to_vec(&schema));
 }
 
 #[test]

@@ -26,12 +26,14 @@ pub(crate) fn drop_hidden<'a, 'b>(
 }
 
 pub(crate) fn has(value: &Value, path: &str) -> bool {
-    let (names, rest) = path.split_once('.').unwrap_or((path, ""));
     match value {
         Value::Null => false,
         _ if path.is_empty() => true,
         Value::List(items) => items.iter().any(|item| has(item, path)),
-        _ => names.split('|').any(|name| has(value.at(name), rest)),
+        _ => {
+            let (names, rest) = path.split_once(['.']).unwrap_or((path, ""));
+            names.split(['|']).any(|name| has(value.at(name), rest))
+        }
     }
 }
 

@@ -1,7 +1,9 @@
 //! Turns a document into an object: what Go would hold after decoding it, and print again.
 
+use std::cmp::Ordering;
 use std::fmt::Write;
 
+use crate::map::key_order;
 use crate::schema::{Field, StructType, Type};
 use crate::time::Time;
 use crate::{Map, Quantity, Value, base64};
@@ -114,12 +116,17 @@ impl<'a> Walk<'a> {
         let mut fields = Vec::with_capacity(map.len() + 1);
         let mut entries = map.iter().peekable();
         for (index, field) in (0..).zip(ty.fields) {
-            while let Some((key, _)) = entries.next_if(|(key, _)| **key < field.name) {
-                self.note_unknown(key);
-            }
-            let held = match entries.next_if(|(key, _)| **key == field.name) {
+            let stated = loop {
+                match entries.peek().map(|&(key, value)| (key_order(key, &field.name), key, value)) {
+                    Some((Ordering::Less, key, _)) => self.note_unknown(key),
+                    Some((Ordering::Equal, _, value)) => break entries.next().map(|_| value),
+                    _ => break None,
+                }
+                entries.next();
+            };
+            let held = match stated {
                 None => field.when_unset(),
-                Some((_, value)) => {
+                Some(value) => {
                     self.path.push(Step::Field(ty, field));
                     let value = self.value(field.ty, value)?;
                     self.path.pop();

@@ -1,5 +1,6 @@
 //! A JSON object. It has three representations behind one interface, so that generic code need not tell them apart.
 
+use std::cmp::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::{fmt, slice};
 
@@ -43,7 +44,7 @@ impl Map {
 
     /// A map of entries in any order. Of two with one key, the later stays.
     pub fn from_entries(mut entries: Vec<(Text, Value)>) -> Self {
-        if !entries.is_sorted_by(|a, b| a.0 < b.0) {
+        if !entries.is_sorted_by(|a, b| key_order(&a.0, &b.0).is_lt()) {
             entries.reverse();
             entries.sort_by(|a, b| a.0.cmp(&b.0));
             entries.dedup_by(|a, b| a.0 == b.0);
@@ -117,7 +118,9 @@ impl Map {
     #[inline]
     pub(crate) fn field(&self, ty: &'static StructType, index: u8) -> Option<&Value> {
         match self.fields() {
-            Some((own, fields)) if own == ty => fields.iter().find(|field| field.0 == index).map(|field| &field.1),
+            Some((own, fields)) if own == ty => {
+                fields.iter().find(|field| field.0 >= index).filter(|field| field.0 == index).map(|field| &field.1)
+            }
             _ => self.get(&ty.fields[usize::from(index)].name),
         }
     }
@@ -182,7 +185,13 @@ impl Map {
 }
 
 fn position(entries: &[(Text, Value)], key: &str) -> Result<usize, usize> {
-    entries.binary_search_by(|entry| entry.0.as_str().cmp(key))
+    entries.binary_search_by(|entry| key_order(&entry.0, key))
+}
+
+/// The byte order of two keys. Most differ in their first byte, which saves a call.
+#[inline]
+pub(crate) fn key_order(a: &str, b: &str) -> Ordering {
+    a.as_bytes().first().cmp(&b.as_bytes().first()).then_with(|| a.cmp(b))
 }
 
 impl PartialEq for Map {

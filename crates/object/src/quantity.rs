@@ -54,16 +54,18 @@ fn shrink(number: i128, digits: u32) -> i128 {
 }
 
 fn digit_count(number: i128) -> u32 {
-    number.unsigned_abs().checked_ilog10().map_or(0, |log| log + 1)
+    // Division is a call for 128 bits, and an instruction for 64.
+    let size = number.unsigned_abs();
+    u64::try_from(size).map_or_else(|_| size.checked_ilog10(), u64::checked_ilog10).map_or(0, |log| log + 1)
 }
 
 impl Quantity {
     /// `mantissa` times ten to the `exponent`.
     pub fn new(mantissa: i128, exponent: i32, format: QuantityFormat) -> Self {
         let excess = digit_count(mantissa).saturating_sub(MAX_DIGITS);
-        let mut mantissa = shrink(mantissa, excess);
+        let mut mantissa = if excess == 0 { mantissa } else { shrink(mantissa, excess) };
         let mut exponent = if mantissa == 0 { 0 } else { exponent.clamp(-MAX_EXPONENT, MAX_EXPONENT) + excess as i32 };
-        while mantissa != 0 && mantissa % 10 == 0 {
+        while mantissa != 0 && i64::try_from(mantissa).map_or_else(|_| mantissa % 10 == 0, |small| small % 10 == 0) {
             (mantissa, exponent) = (mantissa / 10, exponent + 1);
         }
         Self { mantissa, exponent, format }
@@ -159,7 +161,7 @@ impl<'a> Written<'a> {
         let unsigned = |text: &'a str| text.strip_prefix(['+', '-']).unwrap_or(text);
         let (whole, rest) = split_digits(unsigned(text).trim_start_matches('0'));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let after_letters = suffix.trim_start_matches(|c| "eEinumkKMGTP".contains(c));
+        let after_letters = suffix.trim_start_matches(['e', 'E', 'i', 'n', 'u', 'm', 'k', 'K', 'M', 'G', 'T', 'P']);
         if text.is_empty() || !split_digits(unsigned(after_letters)).1.is_empty() {
             return Err(QuantityError::Shape);
         }
@@ -194,7 +196,7 @@ impl<'a> Written<'a> {
         let binary = self.format == QuantityFormat::Binary;
         let (mut mantissa, mut dropped, mut inexact) = (0_i128, 0, false);
         for digit in self.whole.bytes().chain(self.fraction.bytes()) {
-            if digit_count(mantissa) < MAX_DIGITS {
+            if mantissa < const { 10_i128.pow(MAX_DIGITS - 1) } {
                 mantissa = mantissa * 10 + i128::from(digit - b'0');
             } else {
                 (dropped, inexact) = (dropped + 1, inexact || digit != b'0');
@@ -203,8 +205,10 @@ impl<'a> Written<'a> {
         let exponent = dropped - self.fraction.len() as i32 + if binary { 0 } else { self.power };
         let mut size = Quantity::new(mantissa + i128::from(inexact), exponent, self.format);
         if binary {
-            for _ in 0..self.power * 2 {
-                size = Quantity::new(size.mantissa * 32, size.exponent, self.format);
+            // A long mantissa is scaled in steps, and rounded after each, so that it cannot overflow.
+            let (steps, bits) = if size.mantissa < 1 << 32 { (1, 10 * self.power) } else { (2 * self.power, 5) };
+            for _ in 0..steps {
+                size = Quantity::new(size.mantissa << bits, size.exponent, self.format);
             }
             size = size.min(Quantity::new(i64::MAX.into(), 0, self.format));
             if size.magnitude() <= 0 && !size.is_zero() {

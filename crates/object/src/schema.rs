@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::map::key_order;
 use crate::{Map, Text, Value};
 
 /// What a field holds.
@@ -90,7 +91,7 @@ impl StructType {
 
     /// The position of the field with this JSON name.
     pub fn position(&self, name: &str) -> Option<u8> {
-        self.fields.binary_search_by(|field| field.name.as_str().cmp(name)).ok().map(|at| at as u8)
+        self.fields.binary_search_by(|field| key_order(&field.name, name)).ok().map(|at| at as u8)
     }
 
     /// The field with this JSON name.
@@ -174,11 +175,13 @@ pub struct Field {
 
 impl Field {
     /// What an object holds for the field when it is unset; `None` if JSON leaves it out.
+    #[inline]
     pub fn when_unset(&self) -> Option<Value> {
         self.always_printed.then(|| if self.pointer { Value::Null } else { self.ty.zero() })
     }
 
     /// Whether a conformed value means the same as leaving the field unset.
+    #[inline]
     pub fn is_unset(&self, value: &Value) -> bool {
         match (value, self.ty) {
             (Value::Null, _) => true,
@@ -193,6 +196,7 @@ impl Field {
     }
 
     /// What an object holds for the field once it is set to a conformed value; `None` if JSON leaves it out.
+    #[inline]
     pub(crate) fn hold(&self, value: Value) -> Option<Value> {
         if value.is_null() {
             return self.when_unset();

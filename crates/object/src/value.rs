@@ -113,6 +113,19 @@ impl Value {
         }
     }
 
+    /// The type that Go decodes this value into, as messages name it.
+    pub fn go_type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "<nil>",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int64",
+            Self::Float(_) => "float64",
+            Self::Str(_) => "string",
+            Self::List(_) => "[]interface {}",
+            Self::Map(_) => "map[string]interface {}",
+        }
+    }
+
     /// JSON's name for this type of value.
     pub fn type_name(&self) -> &'static str {
         match self {

@@ -104,15 +104,10 @@ fn formatted(text: &str, ty: &Type, is_date: bool) -> Outcome {
 
 #[cold]
 fn misfit(value: &Value, ty: &Type) -> Fault {
-    let found = match value {
-        Value::Null => return "invalid data, got null for schema with nullable=false".into(),
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int64",
-        Value::Float(_) => "float64",
-        Value::Str(_) => "string",
-        Value::List(_) => "[]interface {}",
-        Value::Map(_) => "map[string]interface {}",
-    };
+    if value.is_null() {
+        return "invalid data, got null for schema with nullable=false".into();
+    }
+    let found = value.go_type_name();
     let expected = match ty {
         Type::Dyn => "XIntOrString value to be either a string or integer".into(),
         Type::List(_) => "an array for the provided schema with type=array".into(),

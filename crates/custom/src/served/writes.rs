@@ -124,15 +124,7 @@ fn check_replicas(object: &Value, path: &str, report: &mut Report) {
 /// The value at a dotted path, if there is one. The error for one of another type is the reference's.
 fn read<T>(object: &Value, path: &str, wanted: &str, cast: fn(&Value) -> Option<T>) -> Result<Option<T>, String> {
     let mismatch = |path: &str, value: &Value, wanted: &str| {
-        let found = match value {
-            Value::Null => "<nil>",
-            Value::Bool(_) => "bool",
-            Value::Int(_) => "int64",
-            Value::Float(_) => "float64",
-            Value::Str(_) => "string",
-            Value::List(_) => "[]interface {}",
-            Value::Map(_) => "map[string]interface {}",
-        };
+        let found = value.go_type_name();
         let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
         format!(".{path} accessor error: {shown} is of the type {found}, expected {wanted}")
     };

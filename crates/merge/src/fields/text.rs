@@ -42,8 +42,7 @@ fn write_set(out: &mut Vec<u8>, key: &mut Vec<u8>, set: &FieldSet, depth: usize)
             out.extend_from_slice(br#"".":{},"#);
         }
         for (step, child) in set.children() {
-            write_step(key, step);
-            json::write_string(out, key);
+            write_step(out, key, step);
             out.push(b':');
             write_set(out, key, child, depth + 1);
             out.push(b',');
@@ -53,19 +52,27 @@ fn write_set(out: &mut Vec<u8>, key: &mut Vec<u8>, set: &FieldSet, depth: usize)
     out.push(b'}');
 }
 
-fn write_step(key: &mut Vec<u8>, step: &Step) {
-    key.clear();
-    key.extend_from_slice(match step {
-        Step::Field(_) => b"f:",
-        Step::Key(_) => b"k:",
-        Step::Value(_) => b"v:",
-        Step::Index(_) => b"i:",
-    });
-    match step {
-        Step::Field(name) => key.extend_from_slice(name.as_bytes()),
-        Step::Key(value) | Step::Value(value) => json::write_sorted(key, value),
-        Step::Index(index) => json::write(key, &Value::Int(*index)),
-    }
+fn write_step(out: &mut Vec<u8>, scratch: &mut Vec<u8>, step: &Step) {
+    let mut printed = |value: &Value| {
+        scratch.clear();
+        json::write_sorted(scratch, value);
+    };
+    let (letter, text) = match step {
+        Step::Field(name) => (b'f', name.as_bytes()),
+        Step::Key(value) | Step::Value(value) => {
+            printed(value);
+            (if matches!(step, Step::Key(_)) { b'k' } else { b'v' }, scratch.as_slice())
+        }
+        Step::Index(index) => {
+            printed(&Value::Int(*index));
+            (b'i', scratch.as_slice())
+        }
+    };
+    out.extend_from_slice(&[b'"', letter]);
+    // The string's own opening quote becomes the colon.
+    let colon = out.len();
+    json::write_string(out, text);
+    out[colon] = b':';
 }
 
 /// The step that a key stands for; `None` for a kind of step that a later version may add.

@@ -8,7 +8,7 @@ use keelson_object::{Map, Quoted, Status, Text, Value};
 
 use super::{Budget, cannot_unmarshal, strategic_list, without_nulls};
 use crate::compare::{entries, map_like, side_by_side};
-use crate::go::{Plain, type_of};
+use crate::go::Plain;
 
 pub(super) const PATCH: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
@@ -128,7 +128,7 @@ fn obey_directive(patch: &Value) -> Result<Value, Status> {
 pub(super) fn unknown_directive(patch: &Value) -> Status {
     let shown = match patch.at(PATCH) {
         Value::Null => "%!s(<nil>)".into(),
-        odd @ (Value::Bool(_) | Value::Int(_) | Value::Float(_)) => format!("%!s({}={odd})", type_of(odd)),
+        odd @ (Value::Bool(_) | Value::Int(_) | Value::Float(_)) => format!("%!s({}={odd})", odd.go_type_name()),
         other => Plain(other).to_string(),
     };
     Status::unclassified(format_args!("unknown patch type: {shown} in map: {}", Plain(patch)))
@@ -184,7 +184,7 @@ fn expect_list(value: &Value) -> Result<(), Status> {
 }
 
 pub(super) fn wrong_type(expected: &str, found: &Value) -> Status {
-    let found = if found.is_null() { "%!s(<nil>)" } else { type_of(found) };
+    let found = if found.is_null() { "%!s(<nil>)" } else { found.go_type_name() };
     Status::unclassified(format_args!("expected a {expected}, but received a {found}"))
 }
 

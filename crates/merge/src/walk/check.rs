@@ -6,7 +6,7 @@ use std::fmt::Display;
 use keelson_object::{Map, Value};
 
 use crate::fields::Step;
-use crate::go::{Literal, Plain, type_of};
+use crate::go::{Literal, Plain};
 use crate::schema::{ListShape, MapShape, Scalar, Shape};
 
 const MAX_REPORT_BYTES: usize = 1 << 16;
@@ -66,7 +66,7 @@ impl Checker {
                 self.report(format_args!("expected string, got &value.valueUnstructured{{Value:{}}}", Literal(value)));
             }
             Scalar::Number if value.as_float().is_none() => {
-                self.report(format_args!("expected numeric (int or float), got {}", type_of(value)));
+                self.report(format_args!("expected numeric (int or float), got {}", value.go_type_name()));
             }
             Scalar::Bool if value.as_bool().is_none() => self.expected("boolean", value),
             Scalar::Untyped if matches!(value, Value::List(_) | Value::Map(_)) => self.expected("any scalar", value),

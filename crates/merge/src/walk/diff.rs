@@ -38,10 +38,10 @@ pub(crate) fn diff(old: &Value, new: &Value, shape: Shape<'_>) -> Changes {
 /// Most values are scalars or unchanged, so the shape is looked up only when it matters.
 fn values<'a>(old: Option<&Value>, new: Option<&Value>, shape: impl Fn() -> Shape<'a>, place: Place) -> Changes {
     let (before, after) = (old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null));
-    let has_entries = entries(before).len() + entries(after).len() > 0;
-    let has_items = before.items().len() + after.items().len() > 0;
     let mut changes = Changes::default();
     if !is_same(before, after) {
+        let has_entries = entries(before).len() + entries(after).len() > 0;
+        let has_items = before.items().len() + after.items().len() > 0;
         match (has_entries || has_items).then(shape).filter(|shape| !shape.is_atomic()) {
             Some(Shape::Map(map)) if has_entries => {
                 changes = maps(before, after, map, place);
@@ -50,7 +50,7 @@ fn values<'a>(old: Option<&Value>, new: Option<&Value>, shape: impl Fn() -> Shap
                     [before, after].iter().any(|side| !matches!(side, Value::Map(_) | Value::Null));
             }
             Some(Shape::List(list)) if has_items => changes = lists(before.items(), after.items(), list),
-            _ => changes.written.member = !equivalent(before, after),
+            _ => changes.written.member = old.is_none() || !equivalent(before, after),
         }
     }
     changes.written.member = new.is_some() && (old.is_none() || changes.written.member);

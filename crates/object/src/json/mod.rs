@@ -6,5 +6,6 @@
 mod read;
 mod write;
 
+pub(crate) use read::plain_run;
 pub use read::{Parsed, Repeats, SyntaxError, key_paths, parse, parse_with};
 pub use write::{indent, to_message, to_vec, write, write_float, write_sorted, write_string};

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::map::key_order;
 use crate::{MAX_DEPTH, Map, Text, Value};
 
 /// No more repeated keys than this are reported for one document.
@@ -180,7 +181,7 @@ impl<'a> Reader<'a> {
             }
             more = self.separator(b'}', "after object key:value pair")?;
         }
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries.sort_by(|a, b| key_order(&a.0, &b.0));
         if entries.windows(2).any(|pair| pair[0].0 == pair[1].0) {
             entries = self.fold_repeats(entries);
         }
@@ -268,7 +269,7 @@ impl<'a> Reader<'a> {
         let mut unescaped = String::new();
         loop {
             let rest = &self.text[self.at..];
-            let run = rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20)).unwrap_or(rest.len());
+            let run = plain_run(rest.as_bytes());
             self.at += run;
             if self.eat(b'"') {
                 return Ok(if unescaped.is_empty() { rest[..run].into() } else { (unescaped + &rest[..run]).into() });
@@ -312,6 +313,23 @@ impl<'a> Reader<'a> {
             Ok(unit << 4 | digit as u16)
         })
     }
+}
+
+/// The number of bytes before the first quote, backslash or control, found eight at a time.
+#[inline]
+pub(crate) fn plain_run(text: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    // Sets the top bit of the first byte that is under the limit. A borrow can mark later bytes too, but no earlier one.
+    let under = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
+    let (words, tail) = text.as_chunks::<8>();
+    for (at, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+        let equal = |byte: u8| under(word ^ (ONES * u64::from(byte)), 1);
+        let marks = under(word, 0x20) | equal(b'"') | equal(b'\\');
+        if marks != 0 {
+            return 8 * at + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + tail.iter().take_while(|byte| !matches!(**byte, b'"' | b'\\' | ..0x20)).count()
 }
 
 /// The last value or, if several maps come last, their union.
@@ -377,5 +395,16 @@ mod tests {
         let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
         assert!(parse(nested(MAX_DEPTH).as_bytes()).is_ok());
         assert!(parse(nested(MAX_DEPTH + 1).as_bytes()).is_err());
+    }
+
+    #[test]
+    fn a_plain_run_ends_at_its_first_quote_backslash_or_control() {
+        for (byte, at) in (0..=u8::MAX).flat_map(|byte| (0..19).map(move |at| (byte, at))) {
+            for filler in [b' ', b'#', b']', 0xff] {
+                let mut text = [filler; 19];
+                text[at] = byte;
+                assert_eq!(plain_run(&text), if matches!(byte, b'"' | b'\\' | ..0x20) { at } else { 19 });
+            }
+        }
     }
 }

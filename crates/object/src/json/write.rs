@@ -103,31 +103,53 @@ pub fn write_float(out: &mut Vec<u8>, number: f64) {
     };
 }
 
-/// The bytes that may need an escape. 0xE2 opens U+2028 and U+2029.
+/// Whether a byte may need an escape: a control, one of `"&<>\`, or 0xE2, which opens U+2028 and U+2029. It has no
+/// branch, so that it vectorises.
+const fn is_special(byte: u8) -> bool {
+    (byte < 0x20) | (byte | 4 == b'&') | (byte | 2 == b'>') | (byte == b'\\') | (byte == 0xe2)
+}
+
+/// Most text needs no escape, so it is checked a block at a time. The blocks at its two ends may overlap.
+#[inline(always)]
+fn is_plain(text: &[u8]) -> bool {
+    fn plain<const N: usize>(block: &[u8; N]) -> bool {
+        block.iter().fold(0, |any, byte| any | u8::from(is_special(*byte))) == 0
+    }
+    if let Some(last) = text.last_chunk::<16>() {
+        text.as_chunks::<16>().0.iter().all(plain) && plain(last)
+    } else if let (Some(first), Some(last)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
+        plain(first) & plain(last)
+    } else {
+        !text.iter().any(|byte| SPECIAL[usize::from(*byte)])
+    }
+}
+
+/// [`is_special`], for one byte at a time.
 static SPECIAL: [bool; 256] = {
     let mut special = [false; 256];
     let mut byte = 0;
     while byte < 256 {
-        special[byte] = matches!(byte as u8, ..0x20 | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2);
+        special[byte] = is_special(byte as u8);
         byte += 1;
     }
     special
 };
 
-/// Most text has none, so it is passed over eight bytes at a time, without a branch for each.
-#[inline]
-fn first_special(text: &[u8]) -> Option<usize> {
-    let is_special = |byte: &u8| SPECIAL[usize::from(*byte)];
-    let words = text.as_chunks::<8>().0.iter();
-    let plain = 8 * words.take_while(|word| !word.iter().fold(false, |any, byte| any | is_special(byte))).count();
-    text[plain..].iter().position(is_special).map(|at| plain + at)
+/// Appends UTF-8 text as a JSON string, safe to embed in HTML as Go's is.
+pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
+    out.push(b'"');
+    if is_plain(text) {
+        out.extend_from_slice(text);
+    } else {
+        write_escaped(out, text);
+    }
+    out.push(b'"');
 }
 
-/// Appends UTF-8 text as a JSON string, safe to embed in HTML as Go's is.
-pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
-    out.reserve(text.len() + 2);
-    out.push(b'"');
-    while let Some(run) = first_special(text) {
+#[inline(never)]
+fn write_escaped(out: &mut Vec<u8>, mut text: &[u8]) {
+    out.reserve(text.len());
+    while let Some(run) = text.iter().position(|byte| SPECIAL[usize::from(*byte)]) {
         out.extend_from_slice(&text[..run]);
         let mut used = 1;
         match text[run..] {
@@ -143,7 +165,6 @@ pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
         text = &text[run + used..];
     }
     out.extend_from_slice(text);
-    out.push(b'"');
 }
 
 /// Lays compact JSON out over lines, indented by two spaces.
@@ -189,6 +210,18 @@ mod tests {
     #[test]
     fn strings_are_escaped_as_go_does() {
         assert_eq!(value!("<a>&\"\\\n\0\u{2028}€").to_string(), r#""\u003ca\u003e\u0026\"\\\n\u0000\u2028€""#);
+    }
+
+    #[test]
+    fn a_special_byte_is_found_at_any_place_in_text_of_any_length() {
+        for byte in 0..=u8::MAX {
+            let expected = !matches!(byte, ..0x20 | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2);
+            for (length, at) in (1..40).flat_map(|length| (0..length).map(move |at| (length, at))) {
+                let mut text = vec![b'a'; length];
+                text[at] = byte;
+                assert_eq!(is_plain(&text), expected, "{}", text.escape_ascii());
+            }
+        }
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! Reads protobuf into an object.
 
+use std::ops::Range;
+
 use super::wire::{Payload, Reader, WireError, bytes_or_empty, first_fields, varint_or_zero};
-use crate::schema::{StructType, Type, Wire};
+use crate::schema::{Field, StructType, Type, Wire};
 use crate::time::Time;
 use crate::{MAX_DEPTH, Map, Quantity, Text, Value, base64, conform, json};
 
@@ -32,7 +34,7 @@ struct Decoder<'a> {
 }
 
 /// Pushes the known fields of a message, those of embedded structs included, with their positions in the struct.
-pub(super) fn scan<'a>(wires: &[Wire], message: &'a [u8], found: &mut Vec<(u8, Payload<'a>)>) -> Result<(), WireError> {
+fn scan<'a>(wires: &[Wire], message: &'a [u8], found: &mut Vec<(u8, Payload<'a>)>) -> Result<(), WireError> {
     let (mut reader, mut next) = (Reader::new(message), 0);
     while let Some((number, payload)) = reader.field()? {
         // Fields nearly always come in order, so the search starts from the last one.
@@ -53,6 +55,15 @@ fn text(bytes: &[u8]) -> Text {
     str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into(), Text::new)
 }
 
+#[inline]
+fn is_unset(field: &Field, payload: Payload<'_>) -> bool {
+    !field.pointer
+        && matches!(
+            (field.ty, payload),
+            (Type::String, Payload::Bytes([])) | (Type::Bool | Type::Int32 | Type::Int64, Payload::Varint(0))
+        )
+}
+
 fn typed_claims(mut claims: Value) -> Value {
     for claim in claims.as_list_mut().into_iter().flatten() {
         crate::view::set_member(claim, "apiVersion", Some(&"v1".into()));
@@ -70,32 +81,51 @@ impl<'a> Decoder<'a> {
         }
         let start = self.found.len();
         scan(ty.wire, message, &mut self.found)?;
-        self.found[start..].sort_by_key(|field| field.0);
-        let (mut at, end) = (start, self.found.len());
-        let mut fields = Vec::with_capacity((end - start).min(ty.fields.len()));
+        // For each field, from its first value to its last. Others may lie between, if a stranger wrote the message.
+        let mut spans = [[0_u32; 2]; StructType::MAX_FIELDS];
+        let mut stated = 0_u64;
+        for (distance, &(position, payload)) in (0..).zip(&self.found[start..]) {
+            let (span, bit) = (&mut spans[usize::from(position)], 1 << position);
+            *span = [if span[1] == 0 { distance } else { span[0] }, distance + 1];
+            // Half of what Go writes is the zeros of fields that are unset.
+            stated = if is_unset(&ty.fields[usize::from(position)], payload) { stated & !bit } else { stated | bit };
+        }
+        let mut fields = Vec::with_capacity(stated.count_ones() as usize);
         for (position, field) in (0..).zip(ty.fields) {
-            let run = at..at + self.found[at..end].iter().take_while(|found| found.0 == position).count();
-            at = run.end;
-            let held = match field.ty {
-                _ if run.is_empty() => field.when_unset(),
-                Type::List(item) if super::holds_typed_claims(field) => {
-                    field.hold(typed_claims(self.list(*item, run)?))
-                }
-                Type::List(item) => field.hold(self.list(*item, run)?),
-                Type::Map(item) => field.hold(self.map(*item, run)?),
-                single => field.hold(self.single(single, self.found[at - 1].1)?),
+            let held = if stated & 1 << position == 0 {
+                field.when_unset()
+            } else {
+                let [first, end] = spans[usize::from(position)].map(|distance| start + distance as usize);
+                field.hold(self.field(field, position, first..end)?)
             };
-            fields.extend(held.map(|value| (position, value)));
+            if let Some(value) = held {
+                fields.push((position, value));
+            }
         }
         self.found.truncate(start);
         self.depth -= 2;
         Ok(Map::from_fields(ty, fields).into())
     }
 
-    fn list(&mut self, item: Type, run: std::ops::Range<usize>) -> Result<Value, WireError> {
-        let mut items = Vec::with_capacity(run.len());
-        for at in run {
+    /// The value of the field at a position, whose last payload ends the span.
+    #[inline]
+    fn field(&mut self, field: &Field, position: u8, span: Range<usize>) -> Result<Value, WireError> {
+        match (field.ty, self.found[span.end - 1].1) {
+            (Type::String, Payload::Bytes(bytes)) => Ok(Value::Str(text(bytes))),
+            (Type::List(item), _) if super::holds_typed_claims(field) => {
+                self.list(*item, position, span).map(typed_claims)
+            }
+            (Type::List(item), _) => self.list(*item, position, span),
+            (Type::Map(item), _) => self.map(*item, position, span),
+            (single, payload) => self.single(single, payload),
+        }
+    }
+
+    fn list(&mut self, item: Type, position: u8, span: Range<usize>) -> Result<Value, WireError> {
+        let mut items = Vec::with_capacity(self.count(position, &span));
+        for at in span {
             match (item, self.found[at].1) {
+                _ if self.found[at].0 != position => {}
                 (Type::Int32 | Type::Int64, Payload::Bytes(packed)) => {
                     let mut reader = Reader::new(packed);
                     while !reader.rest.is_empty() {
@@ -108,9 +138,16 @@ impl<'a> Decoder<'a> {
         Ok(items.into())
     }
 
-    fn map(&mut self, item: Type, run: std::ops::Range<usize>) -> Result<Value, WireError> {
-        let mut entries = Vec::with_capacity(run.len());
-        for at in run {
+    fn count(&self, position: u8, span: &Range<usize>) -> usize {
+        self.found[span.clone()].iter().filter(|found| found.0 == position).count()
+    }
+
+    fn map(&mut self, item: Type, position: u8, span: Range<usize>) -> Result<Value, WireError> {
+        let mut entries = Vec::with_capacity(self.count(position, &span));
+        for at in span {
+            if self.found[at].0 != position {
+                continue;
+            }
             let [key, value] = first_fields(self.found[at].1.bytes()?)?;
             let absent = if matches!(item, Type::Int32 | Type::Int64 | Type::Bool) {
                 Payload::Varint(0)
@@ -215,7 +252,7 @@ fn is_field_set(mut text: &[u8]) -> bool {
         };
         // Here a key has started.
         loop {
-            let plain = text.iter().take_while(|byte| !matches!(**byte, ..0x20 | b'"' | b'\\')).count();
+            let plain = json::plain_run(text);
             match &text[plain..] {
                 [b'\\', b'"' | b'\\', rest @ ..] => text = rest,
                 [b'"', b':', rest @ ..] => break text = rest,

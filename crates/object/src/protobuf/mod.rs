@@ -4,6 +4,7 @@ mod decode;
 mod encode;
 pub mod envelope;
 pub mod metadata;
+mod plan;
 mod transcode;
 pub mod wire;
 

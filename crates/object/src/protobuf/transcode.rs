@@ -1,115 +1,154 @@
 //! Prints protobuf as JSON without building a tree, which is how cached objects are served.
 
-use super::decode::{Origin, scalar, scan};
-use super::wire::{Payload, WireError, bytes_or_empty, first_fields};
+use super::decode::{Origin, scalar};
+use super::plan::{Member, Plan, SHORT_KEY_BYTES, Shape, Slot};
+use super::wire::{Payload, Reader, WireError, bytes_or_empty, first_fields};
 use crate::json;
-use crate::schema::{Field, StructType, Type};
+use crate::schema::{StructType, Type};
+
+/// Room for the members of all the structs that are open at once. Only a schema nests deeply enough to need more.
+const OPEN_MEMBERS: usize = 4 * StructType::MAX_FIELDS;
+
+/// For each member, its message from the member's first value on.
+type Starts<'a> = [&'a [u8]];
 
 /// Appends the JSON of a message that this process encoded: the same bytes as decoding and printing it would give.
 ///
 /// `head` is printed first inside the braces, such as `"kind":"Pod","apiVersion":"v1"`; it may be empty.
 pub fn transcode(out: &mut Vec<u8>, ty: &'static StructType, message: &[u8], head: &[u8]) -> Result<(), WireError> {
     out.reserve(message.len() * 2);
-    Transcoder { out, found: Vec::with_capacity(128) }.structure(ty, message, head)
+    structure(out, Plan::of(ty), message, head, &mut [&[][..]; OPEN_MEMBERS])
 }
 
-struct Transcoder<'a, 'o> {
-    out: &'o mut Vec<u8>,
-    /// A stack of the fields seen in the structs that are being printed, with their positions.
-    found: Vec<(u8, Payload<'a>)>,
-}
-
-impl<'a> Transcoder<'a, '_> {
-    fn structure(&mut self, ty: &'static StructType, message: &'a [u8], head: &[u8]) -> Result<(), WireError> {
-        let start = self.found.len();
-        scan(ty.wire, message, &mut self.found)?;
-        // One more than the distance from `start` to each field's first value. Our repeated values are adjacent.
-        let mut first = [0_u32; StructType::MAX_FIELDS];
-        for (distance, (position, _)) in self.found[start..].iter().enumerate().rev() {
-            first[usize::from(*position)] = distance as u32 + 1;
+/// Notes where each member that is set starts, and returns `found` with the bits of their ranks.
+fn locate<'a>(slots: &[Slot], message: &'a [u8], starts: &mut Starts<'a>, mut found: u64) -> Result<u64, WireError> {
+    let mut reader = Reader::new(message);
+    loop {
+        let start = reader.rest;
+        let Some((number, payload)) = reader.field()? else { return Ok(found) };
+        let is_zero = matches!(payload, Payload::Varint(0) | Payload::Fixed64(0) | Payload::Bytes([]));
+        match usize::try_from(number).ok().and_then(|number| slots.get(number)) {
+            Some(&Slot::Member { rank, zero_is_unset }) if !(is_zero && zero_is_unset) && found & 1 << rank == 0 => {
+                starts[usize::from(rank)] = start;
+                found |= 1 << rank;
+            }
+            Some(Slot::Inline(inner)) => found = locate(inner, payload.bytes()?, starts, found)?,
+            _ => {}
         }
-        self.out.push(b'{');
-        let opened = self.out.len();
-        self.out.extend_from_slice(head);
-        for &position in ty.json_order {
-            let field = &ty.fields[usize::from(position)];
-            let at = first[usize::from(position)].checked_sub(1).map(|distance| start + distance as usize);
-            let at = at.filter(|at| !is_unset(field, self.found[*at].1));
-            if at.is_none() && !field.always_printed {
-                continue;
-            }
-            if self.out.len() > opened {
-                self.out.push(b',');
-            }
-            self.out.push(b'"');
-            self.out.extend_from_slice(field.name.as_bytes());
-            self.out.extend_from_slice(b"\":");
-            match (at, field.ty) {
-                (None, _) => json::write(self.out, &field.when_unset().unwrap_or_default()),
-                (Some(at), Type::List(Type::Struct(item))) if super::holds_typed_claims(field) => {
-                    let head = br#""kind":"PersistentVolumeClaim","apiVersion":"v1""#;
-                    self.run(at, *b"[]", |this, payload| this.structure(item, payload.bytes()?, head))?;
-                }
-                (Some(at), Type::List(item)) => self.run(at, *b"[]", |this, payload| this.single(*item, payload))?,
-                (Some(at), Type::Map(item)) => self.run(at, *b"{}", |this, payload| this.entry(*item, payload))?,
-                (Some(at), single) => self.single(single, self.found[at].1)?,
-            }
-        }
-        self.out.push(b'}');
-        self.found.truncate(start);
-        Ok(())
-    }
-
-    /// Prints each value of the repeated field that starts at `start`.
-    fn run(
-        &mut self,
-        start: usize,
-        [open, close]: [u8; 2],
-        mut print: impl FnMut(&mut Self, Payload<'a>) -> Result<(), WireError>,
-    ) -> Result<(), WireError> {
-        let position = self.found[start].0;
-        for at in start..start + self.found[start..].iter().take_while(|found| found.0 == position).count() {
-            self.out.push(if at == start { open } else { b',' });
-            print(self, self.found[at].1)?;
-        }
-        self.out.push(close);
-        Ok(())
-    }
-
-    fn entry(&mut self, item: Type, payload: Payload<'a>) -> Result<(), WireError> {
-        let [key, value] = first_fields(payload.bytes()?)?;
-        json::write_string(self.out, bytes_or_empty(key)?);
-        self.out.push(b':');
-        self.single(item, value.unwrap_or(Payload::Bytes(&[])))
-    }
-
-    fn single(&mut self, ty: Type, payload: Payload<'a>) -> Result<(), WireError> {
-        match ty {
-            Type::String => json::write_string(self.out, payload.bytes()?),
-            Type::Struct(ty) => self.structure(ty, payload.bytes()?, b"")?,
-            Type::Bool => self.out.extend_from_slice(if payload.varint()? == 0 { b"false" } else { b"true" }),
-            Type::RawExtension | Type::FieldsV1 | Type::Json => {
-                let [raw] = first_fields(payload.bytes()?)?;
-                self.out.extend_from_slice(raw.map_or(Ok(&b"null"[..]), Payload::bytes)?);
-            }
-            Type::StringList | Type::SchemaOrBool(_) | Type::SchemaOrList(_) | Type::SchemaOrStrings(_) => {
-                json::write(self.out, &super::decode::wrapper(ty, payload)?);
-            }
-            _ => json::write(self.out, &scalar(ty, payload, Origin::Own)?),
-        }
-        Ok(())
     }
 }
 
-/// Whether the value is a zero that was written only because Go cannot leave the field out.
-#[inline]
-fn is_unset(field: &Field, payload: Payload<'_>) -> bool {
-    match (field.ty, payload) {
-        (Type::List(_) | Type::Map(_) | Type::Struct(_), _) => false,
-        _ if field.pointer => false,
-        // Bytes are left out when they are nil, so empty ones were set.
-        (Type::Bytes, _) if field.always_printed => false,
-        (_, Payload::Varint(0) | Payload::Fixed64(0) | Payload::Bytes([])) => true,
-        _ => false,
+fn structure<'a>(
+    out: &mut Vec<u8>,
+    plan: &Plan,
+    message: &'a [u8],
+    head: &[u8],
+    room: &mut Starts<'a>,
+) -> Result<(), WireError> {
+    let Some((starts, room)) = room.split_at_mut_checked(plan.members.len()) else {
+        return structure(out, plan, message, head, &mut vec![&[][..]; OPEN_MEMBERS]);
+    };
+    let found = locate(&plan.slots, message, starts, 0)?;
+    // Each member is printed after a comma, and the first comma then becomes the brace.
+    let opening = out.len();
+    if !head.is_empty() {
+        out.push(b',');
+        out.extend_from_slice(head);
     }
+    let mut left = found | plan.always_printed;
+    while left != 0 {
+        let rank = left.trailing_zeros() as usize;
+        left &= left - 1;
+        let member = &plan.members[rank];
+        write_key(out, member);
+        if found & 1 << rank == 0 {
+            out.extend_from_slice(&member.when_unset);
+        } else {
+            values(out, member, Reader::new(starts[rank]), room)?;
+        }
+    }
+    match out.get_mut(opening) {
+        Some(comma) => *comma = b'{',
+        None => out.push(b'{'),
+    }
+    out.push(b'}');
+    Ok(())
+}
+
+#[inline(always)]
+fn write_key(out: &mut Vec<u8>, member: &Member) {
+    let end = out.len() + member.key_bytes;
+    match member.key.as_array::<SHORT_KEY_BYTES>() {
+        Some(short) => out.extend_from_slice(short),
+        None => out.extend_from_slice(&member.key),
+    }
+    out.truncate(end);
+}
+
+/// Prints the member whose first value the reader is at. Our repeated values are adjacent.
+#[inline(always)]
+fn values<'a>(
+    out: &mut Vec<u8>,
+    member: &Member,
+    mut reader: Reader<'a>,
+    room: &mut Starts<'a>,
+) -> Result<(), WireError> {
+    let Some((own, mut payload)) = reader.field()? else { return Ok(()) };
+    let [mut before, close] = match member.shape {
+        Shape::Single => return single(out, member, payload, room),
+        Shape::List => *b"[]",
+        Shape::Map => *b"{}",
+    };
+    loop {
+        out.push(std::mem::replace(&mut before, b','));
+        if matches!(member.shape, Shape::Map) {
+            let [key, value] = first_fields(payload.bytes()?)?;
+            json::write_string(out, bytes_or_empty(key)?);
+            out.push(b':');
+            payload = value.unwrap_or(Payload::Bytes(&[]));
+        }
+        single(out, member, payload, room)?;
+        match reader.field()? {
+            Some((number, next)) if number == own => payload = next,
+            _ => break,
+        }
+    }
+    out.push(close);
+    Ok(())
+}
+
+#[inline(always)]
+fn single<'a>(
+    out: &mut Vec<u8>,
+    member: &Member,
+    payload: Payload<'a>,
+    room: &mut Starts<'a>,
+) -> Result<(), WireError> {
+    match member.item {
+        Type::String => payload.bytes().map(|text| json::write_string(out, text)),
+        Type::Struct(ty) => structure(out, member.child(ty), payload.bytes()?, member.head, room),
+        other => leaf(out, other, payload),
+    }
+}
+
+fn leaf(out: &mut Vec<u8>, ty: Type, payload: Payload<'_>) -> Result<(), WireError> {
+    let mut write_number = |number: i64| out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+    match ty {
+        Type::Int32 => write_number((payload.varint()? as i32).into()),
+        Type::Int64 => write_number(payload.varint()? as i64),
+        Type::Bool => out.extend_from_slice(if payload.varint()? == 0 { b"false" } else { b"true" }),
+        Type::Quantity => {
+            let [text] = first_fields(payload.bytes()?)?;
+            json::write_string(out, text.map_or(Ok(&b"0"[..]), Payload::bytes)?);
+        }
+        Type::RawExtension | Type::FieldsV1 | Type::Json => {
+            let [raw] = first_fields(payload.bytes()?)?;
+            out.extend_from_slice(raw.map_or(Ok(&b"null"[..]), Payload::bytes)?);
+        }
+        Type::StringList | Type::SchemaOrBool(_) | Type::SchemaOrList(_) | Type::SchemaOrStrings(_) => {
+            json::write(out, &super::decode::wrapper(ty, payload)?);
+        }
+        _ => json::write(out, &scalar(ty, payload, Origin::Own)?),
+    }
+    Ok(())
 }

@@ -78,7 +78,19 @@ impl<'a> Reader<'a> {
                 self.rest = rest;
                 Ok(Some((u64::from(tag >> 3), Payload::Varint(number.into()))))
             }
-            _ => self.long_field(),
+            // Go writes even the fields that are zero, and those from 16 on have a tag of two bytes.
+            [low @ 0x80..=0xff, high @ 1..0x80, 0, ref rest @ ..] if low & 5 == 0 => {
+                self.rest = rest;
+                let payload = if low & 2 == 0 { Payload::Varint(0) } else { Payload::Bytes(&[]) };
+                Ok(Some((u64::from(low & 0x7f) >> 3 | u64::from(high) << 4, payload)))
+            }
+            _ => {
+                // A copy, so that the caller's reader can stay in registers.
+                let mut reader = *self;
+                let field = reader.long_field();
+                *self = reader;
+                field
+            }
         }
     }
 
@@ -159,25 +171,34 @@ pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
+#[inline]
+fn put_pair(out: &mut Vec<u8>, tag: u64, number: u64) {
+    if tag | number < 0x80 {
+        return out.extend_from_slice(&[tag as u8, number as u8]);
+    }
+    put_varint(out, tag);
+    put_varint(out, number);
+}
+
 /// Appends a varint field.
 #[inline]
 pub fn put_number(out: &mut Vec<u8>, number: u8, value: u64) {
-    put_varint(out, u64::from(number) << 3);
-    put_varint(out, value);
+    put_pair(out, u64::from(number) << 3, value);
 }
 
 /// Appends the tag and the length of a field whose bytes the caller appends.
 #[inline]
 pub fn put_header(out: &mut Vec<u8>, number: u8, length: usize) {
-    put_varint(out, u64::from(number) << 3 | 2);
-    put_varint(out, length as u64);
+    put_pair(out, u64::from(number) << 3 | 2, length as u64);
 }
 
 /// Appends a length-delimited field.
 #[inline]
 pub fn put_bytes(out: &mut Vec<u8>, number: u8, bytes: &[u8]) {
     put_header(out, number, bytes.len());
-    out.extend_from_slice(bytes);
+    if !bytes.is_empty() {
+        out.extend_from_slice(bytes);
+    }
 }
 
 /// Appends a nested message, whose fields `write` appends.
