@@ -98,8 +98,12 @@ impl Filter {
         self.late_tests.iter().all(|test| test.passes(entry))
     }
 
+    pub(crate) fn may_match(&self, hints: Hints) -> bool {
+        hints.cover(self.hints)
+    }
+
     pub(crate) fn matches(&self, entry: &Entry) -> bool {
-        entry.selectable.hints.cover(self.hints)
+        self.may_match(entry.selectable.hints)
             && (self.namespace.is_empty() || entry.namespace() == self.namespace)
             && self.tests.iter().all(|test| test.passes(entry))
             && self.labels.matches(|key| entry.label(key))

@@ -1,6 +1,5 @@
 //! Get and list.
 
-use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use keelson_api::Object;
 use keelson_object::{Details, Quoted, Status, Text, json, names, value};
 use keelson_store::Revision;
 
-use crate::cache::{Items, Snapshot, unavailable};
+use crate::cache::{Snapshot, unavailable};
 use crate::entry::key_of;
 use crate::storage::Backend;
 use crate::{Collection, Entry, Filter};
@@ -174,15 +173,17 @@ impl Collection {
             return Ok(listing);
         }
         let prefix = key_of(&filter.namespace, "");
-        let mut candidates = under(&snapshot.items, &prefix, start);
+        let mut candidates = snapshot.items.under(&prefix, start);
         let limit = if options.limit == 0 { usize::MAX } else { options.limit };
-        listing.entries.extend(
-            candidates.by_ref().filter(|entry| !filter.has_selectors() || filter.matches(entry)).take(limit).cloned(),
-        );
+        let selects = filter.has_selectors();
+        let matching = candidates
+            .by_ref()
+            .filter(|(hints, entry)| !selects || (filter.may_match(*hints) && filter.matches(entry)));
+        listing.entries.extend(matching.take(limit).map(|(_, entry)| entry.clone()));
         if let (Some(last), Some(_)) = (listing.entries.last(), candidates.next()) {
             let start = format!("{}\0", &last.key[prefix.len()..]);
             listing.continue_token = Token { revision: Some(snapshot.revision), start }.print();
-            listing.remaining = (!filter.has_selectors()).then(|| 1 + candidates.count());
+            listing.remaining = (!selects).then(|| 1 + candidates.count());
         }
         Ok(listing)
     }
@@ -190,7 +191,7 @@ impl Collection {
     async fn snapshot(&self, namespace: &str, freshness: Freshness) -> Result<Snapshot, Status> {
         if let Some(source) = self.family.source.get() {
             let entries = source.objects().await?.into_iter().map(|object| Arc::new(self.version().draft(object)));
-            return Ok(Snapshot { items: entries.map(|entry| (entry.key.clone(), entry)).collect(), revision: 0 });
+            return Ok(Snapshot { items: entries.collect(), revision: 0 });
         }
         let cache = self.cache().await?;
         self.catch_up(freshness).await?;
@@ -201,7 +202,7 @@ impl Collection {
                 since.ok_or_else(|| Status::expired("The resourceVersion for the provided list is too old."))?;
             for event in since.iter().rev() {
                 match (&event.old, &event.new) {
-                    (Some(old), _) => drop(snapshot.items.insert(old.key.clone(), old.clone())),
+                    (Some(old), _) => drop(snapshot.items.insert(old.clone())),
                     (None, Some(new)) => drop(snapshot.items.remove(&new.key)),
                     (None, None) => {}
                 }
@@ -210,13 +211,4 @@ impl Collection {
         }
         Ok(snapshot)
     }
-}
-
-/// The entries whose keys are `prefix` followed by `start` or something later.
-fn under<'a>(items: &'a Items, prefix: &str, start: &str) -> impl Iterator<Item = &'a Arc<Entry>> + use<'a> {
-    let first = Text::from_iter([prefix, start]);
-    // `0` is the byte after `/`. With a bound, the scan need not read each key.
-    let end =
-        prefix.strip_suffix('/').map_or(Bound::Unbounded, |folder| Bound::Excluded(Text::from_iter([folder, "0"])));
-    items.range::<_, Text>((Bound::Included(first), end)).map(|(_, entry)| entry)
 }

@@ -50,7 +50,7 @@ impl Registry {
             let labels = [resource.group.as_str(), &resource.plural];
             STORED.with([&resource.name().to_string()]).set(items.len() as f64);
             OBJECTS.with(labels).set(items.len() as f64);
-            CACHED_BYTES.with(labels).set(items.values().map(|entry| entry.size()).sum::<usize>() as f64);
+            CACHED_BYTES.with(labels).set(items.iter().map(|entry| entry.size()).sum::<usize>() as f64);
             REVISION.with([]).set(self.storage().main.router.revision() as f64);
         }
     }

@@ -1,11 +1,12 @@
 //! The labels and fields of a cached object that selectors can name, packed so that a scan touches little memory.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
+use foldhash::quality::RandomState;
 use keelson_object::{Map, Text};
 
-/// Two bits for each fact. An object that lacks a bit of a selector's cannot match, which settles most without a look
+/// Four bits for each fact. An object that lacks a bit of a selector's cannot match, which settles most without a look
 /// at their texts.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Hints([u64; 2]);
@@ -13,10 +14,10 @@ pub(crate) struct Hints([u64; 2]);
 impl Hints {
     /// Adds that a label has a value or, given an empty key, that some field has.
     pub fn add(&mut self, key: &str, value: &str) {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
         if !value.is_empty() {
             let hash = HASHER.hash_one([key, value]);
-            self.0 = [self.0[0] | 1 << (hash % 64), self.0[1] | 1 << (hash / 64 % 64)];
+            (0..4).for_each(|turn| self.0[turn % 2] |= 1 << ((hash >> (6 * turn)) % 64));
         }
     }
 

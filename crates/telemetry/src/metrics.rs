@@ -1,9 +1,10 @@
 //! Families of Prometheus series. Each is a static beside the code that it measures, and costs nothing until it is used.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::sync::{LazyLock, OnceLock};
 
+use foldhash::HashMap;
+use foldhash::quality::RandomState;
 use parking_lot::RwLock;
 use prometheus::core::Collector;
 pub use prometheus::{Counter, Gauge, Histogram};
@@ -88,13 +89,14 @@ impl<S: Series, const N: usize> Family<S, N> {
             let registered = S::vector(options, &self.labels)
                 .and_then(|vector| REGISTRY.register(Box::new(vector.clone())).map(|()| vector));
             let vector = registered.unwrap_or_else(|why| panic!("the metric {} is declared wrongly: {why}", self.name));
-            Used { vector, hasher: RandomState::new(), by_hash: RwLock::default() }
+            Used { vector, hasher: RandomState::default(), by_hash: RwLock::default() }
         })
     }
 
     /// The series with these values of the labels.
     pub fn with(&self, values: [&str; N]) -> S {
         let used = self.used();
+        // The values are the server's own or an administrator's, so the hash need not stand up to an attack.
         let hash = used.hasher.hash_one(values);
         let by_hash = used.by_hash.read();
         match by_hash.get(&hash) {

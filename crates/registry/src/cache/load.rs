@@ -79,14 +79,14 @@ impl Cache {
         let State { items, unreadable, revision, .. } = self.read_all().await?;
         let mut state = self.state.lock();
         let before = std::mem::replace(&mut state.items, items);
-        for (key, new) in &state.items {
-            let old = before.get(key);
+        for new in state.items.iter() {
+            let old = before.get(&new.key);
             if old.is_none_or(|old| old.revision != new.revision) {
                 state.tell_observers(old, Some(new));
             }
         }
-        let gone = before.iter().filter(|(key, _)| !state.items.contains_key(*key));
-        gone.for_each(|(_, old)| state.tell_observers(Some(old), None));
+        let gone = before.iter().filter(|old| state.items.get(&old.key).is_none());
+        gone.for_each(|old| state.tell_observers(Some(old), None));
         (state.unreadable, state.revision) = (unreadable, revision);
         state.expire_watches();
         self.retry_decrypting(&mut state);

@@ -2,6 +2,7 @@
 
 mod decoders;
 mod feed;
+mod items;
 mod load;
 mod ring;
 mod watchers;
@@ -11,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 pub(crate) use feed::Router;
-use imbl::OrdMap;
+pub(crate) use items::Items;
 use keelson_object::{Quoted, Status, Text};
 use keelson_store::{Change, Record, Revision, StoreError};
 use parking_lot::Mutex;
@@ -30,9 +31,6 @@ use crate::storage::{Backend, Encoding};
 
 /// The most of the store's log that one request may read back.
 const MAX_HISTORY_BYTES: usize = 32 << 20;
-
-/// A persistent map, so that a snapshot costs nothing and is read without a lock.
-pub(crate) type Items = OrdMap<Text, Arc<Entry>>;
 
 /// What a writer sends along with its bytes, so that they need not be decoded again.
 pub(crate) struct Draft {
@@ -280,7 +278,7 @@ impl Cache {
 
     pub fn observe(&self, observer: Arc<dyn Observer>) {
         let mut state = self.state.lock();
-        state.items.values().for_each(|entry| observer.changed(None, Some(entry)));
+        state.items.iter().for_each(|entry| observer.changed(None, Some(entry)));
         state.observers.push(observer);
     }
 }
@@ -310,7 +308,7 @@ impl State {
     fn put(&mut self, key: Text, entry: Option<Decoded>) -> Option<Arc<Entry>> {
         self.unreadable.remove(&key);
         match entry {
-            Some(Ok(entry)) => self.items.insert(entry.key.clone(), entry),
+            Some(Ok(entry)) => self.items.insert(entry),
             Some(Err(failure)) => {
                 tracing::error!("{}", failure.why);
                 self.unreadable.insert(key.clone(), failure);
