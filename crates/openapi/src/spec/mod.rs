@@ -9,7 +9,7 @@ mod schemas;
 pub use gnostic::v2_protobuf;
 use keelson_api::Profile;
 use keelson_kinds::Dialect;
-use keelson_object::{Map, Value, value};
+use keelson_object::{Map, Value, json, value};
 use paths::Path;
 use schemas::Schemas;
 
@@ -67,7 +67,7 @@ fn v3_of(profile: &Profile, paths: Vec<Path<'_>>) -> Value {
 
 fn describe<'a>(dialect: Dialect, all: impl Iterator<Item = Path<'a>>) -> (Map, Map) {
     let mut schemas = Schemas::new(dialect);
-    let paths = all.map(|path| (path.url.clone(), operations::render(&path, &mut schemas))).collect();
+    let paths = all.map(|path| (path.url.clone(), printed(&operations::render(&path, &mut schemas)))).collect();
     (paths, schemas.finish())
 }
 
@@ -77,6 +77,11 @@ fn info(profile: &Profile) -> Value {
 
 fn security_schemes() -> Value {
     value!({"BearerToken": {"type": "apiKey", "name": "authorization", "in": "header", "description": "A bearer token."}})
+}
+
+/// A finished part of a document. As text it takes a fraction of the memory, and it is only copied from then on.
+fn printed(map: &Value) -> Value {
+    String::from_utf8(json::to_vec(map)).map_or_else(|_| map.clone(), |text| Map::from_json_text(text).into())
 }
 
 /// A map without the entries that are null.

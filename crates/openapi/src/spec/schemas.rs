@@ -1,6 +1,7 @@
 //! The schemas of a document: each type that its paths reach, once.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use keelson_api::meta::v1::{DELETE_OPTIONS, LIST_META, OBJECT_META, PARTIAL_OBJECT_METADATA, WATCH_EVENT};
 use keelson_api::{PACKAGES, find_kind};
@@ -9,7 +10,7 @@ use keelson_kinds::{Dialect, Resource};
 use keelson_object::schema::{Field, StructType, Topology, Type};
 use keelson_object::{Map, Value, json, value};
 
-use super::present;
+use super::{present, printed};
 
 const MACHINERY: &str = "io.k8s.apimachinery.pkg";
 const EXTENSIONS: &str = "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1";
@@ -17,6 +18,8 @@ const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const VERSION_FIELDS: &str = "major minor gitVersion gitCommit gitTreeState buildDate goVersion compiler platform";
 const EMULATION_FIELDS: &str = "emulationMajor emulationMinor minCompatibilityMajor minCompatibilityMinor";
 const KINDS: &str = "x-kubernetes-group-version-kind";
+
+static DESCRIPTIONS: LazyLock<Descriptions> = LazyLock::new(Descriptions::unpack);
 
 /// The type of a body.
 #[derive(Clone, Copy)]
@@ -31,7 +34,6 @@ pub(super) enum Payload<'a> {
 
 pub(super) struct Schemas {
     pub dialect: Dialect,
-    descriptions: Descriptions,
     known: BTreeMap<String, Value>,
 }
 
@@ -41,7 +43,7 @@ pub(super) fn kind_entry(group: &str, version: &str, kind: &str) -> Value {
 
 impl Schemas {
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, descriptions: Descriptions::unpack(), known: BTreeMap::new() }
+        Self { dialect, known: BTreeMap::new() }
     }
 
     pub fn finish(self) -> Map {
@@ -80,10 +82,10 @@ impl Schemas {
             // A type may hold itself.
             self.known.insert(name.clone(), Value::Null);
             let mut schema = build(self);
-            if let (Some(schema), Some(text)) = (schema.as_map_mut(), self.descriptions.get(&name, "")) {
+            if let (Some(schema), Some(text)) = (schema.as_map_mut(), DESCRIPTIONS.get(&name, "")) {
                 schema.insert("description", text);
             }
-            self.known.insert(name, schema);
+            self.known.insert(name, printed(&schema));
         }
         reference
     }
@@ -125,7 +127,7 @@ impl Schemas {
         let default = json::parse(field.default.as_bytes()).ok().or_else(zero);
         let schema = self.of_type(field.ty, field.choices);
         let mut additions = value!({
-            "description": (self.descriptions.get(owner.name, &field.name)),
+            "description": (DESCRIPTIONS.get(owner.name, &field.name)),
             "default": (default.filter(|_| self.dialect == Dialect::V3)),
             "x-kubernetes-list-map-keys": keys,
             "x-kubernetes-patch-strategy": (stated(field.patch_strategy)),
@@ -201,7 +203,7 @@ impl Schemas {
     /// `apiVersion`, `kind` and `metadata`, as every custom object and list has them.
     fn standard_properties(&mut self, metadata: &'static StructType) -> [(&'static str, Value); 3] {
         let described = |this: &Self, field, schema| {
-            this.extended(schema, value!({"description": (this.descriptions.get("io.k8s.api.core.v1.Pod", field))}))
+            this.extended(schema, value!({"description": (DESCRIPTIONS.get("io.k8s.api.core.v1.Pod", field))}))
         };
         let (string, metadata) = (value!({"type": "string"}), self.structure(metadata));
         [("apiVersion", string.clone()), ("kind", string), ("metadata", metadata)]

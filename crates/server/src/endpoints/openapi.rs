@@ -47,52 +47,46 @@ impl Edition {
         request: &Request,
         parts: &[&str],
     ) -> Result<Response, Status> {
-        let (ranges, profile) = (media_ranges(header(&request.head.headers, ACCEPT)), profile.clone());
-        let accepted = |offers: &[&'static str]| {
-            ranges.iter().find_map(|range| offers.iter().copied().find(|offer| range.covers(offer)))
+        match parts {
+            ["v2"] => self.v2(profile.clone(), request).await,
+            ["v3"] => Ok(self.v3_index()),
+            ["v3", path @ ..] => self.v3(profile.clone(), request, path.join("/")).await,
+            _ => Ok(reply::no_such_page()),
+        }
+    }
+
+    async fn v2(self: Arc<Self>, profile: Profile, request: &Request) -> Result<Response, Status> {
+        let content_type = match accepted(request, &[JSON, V2_PROTOBUF, V2_PROTOBUF_ALIAS]) {
+            Some(JSON) => JSON,
+            Some(_) => V2_PROTOBUF,
+            None => return Ok(reply::text(406, "")),
         };
-        let not_acceptable = || reply::text(406, "");
-        let path = match parts {
-            ["v2"] => {
-                let Some(content_type) = accepted(&[JSON, V2_PROTOBUF, V2_PROTOBUF_ALIAS]) else {
-                    return Ok(not_acceptable());
-                };
-                let content_type = if content_type == JSON { JSON } else { V2_PROTOBUF };
-                let build = move |edition: &Self| {
-                    let remote = edition.remotes.iter().filter_map(|remote| {
-                        Some((remote.path(), json::parse(remote.catalogue.openapi_v2.as_ref()?).ok()?))
-                    });
-                    let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>());
-                    if content_type == JSON { json::to_vec(&document) } else { spec::v2_protobuf(&document) }
-                };
-                return self
-                    .serve_spec(
-                        request,
-                        content_type,
-                        &digest([&self.specs.stamp, content_type].concat().as_bytes()),
-                        content_type,
-                        build,
-                    )
-                    .await;
-            }
-            ["v3"] => {
-                let versions = self.versions().map(|version| (version.path(), Some(version)));
-                let landmarks = spec::landmarks(self.versions()).into_iter().map(|name| (name, None));
-                let local = versions.chain(landmarks).map(|(path, version)| {
-                    let url = url_of(&path, &self.hash_of(version));
-                    (path, url.into())
-                });
-                let remote = self
-                    .remotes
-                    .iter()
-                    .filter_map(|remote| Some((remote.path(), remote.catalogue.openapi_v3_url.clone()?)));
-                let paths: Map =
-                    local.chain(remote).map(|(path, url)| (path, value!({"serverRelativeURL": url}))).collect();
-                return Ok(reply::respond(200, JSON, json::to_vec(&value!({"paths": paths}))));
-            }
-            ["v3", path @ ..] => path.join("/"),
-            _ => return Ok(reply::no_such_page()),
+        let build = move |edition: &Self| {
+            let remote = edition
+                .remotes
+                .iter()
+                .filter_map(|remote| Some((remote.path(), json::parse(remote.catalogue.openapi_v2.as_ref()?).ok()?)));
+            let document = spec::v2(&profile, edition.versions(), &remote.collect::<Vec<_>>());
+            if content_type == JSON { json::to_vec(&document) } else { spec::v2_protobuf(&document) }
         };
+        let tag = digest([&self.specs.stamp, content_type].concat().as_bytes());
+        self.serve_spec(request, content_type, &tag, content_type, build).await
+    }
+
+    fn v3_index(&self) -> Response {
+        let versions = self.versions().map(|version| (version.path(), Some(version)));
+        let landmarks = spec::landmarks(self.versions()).into_iter().map(|name| (name, None));
+        let local = versions.chain(landmarks).map(|(path, version)| {
+            let url = url_of(&path, &self.hash_of(version));
+            (path, url.into())
+        });
+        let remote =
+            self.remotes.iter().filter_map(|remote| Some((remote.path(), remote.catalogue.openapi_v3_url.clone()?)));
+        let paths: Map = local.chain(remote).map(|(path, url)| (path, value!({"serverRelativeURL": url}))).collect();
+        reply::respond(200, JSON, json::to_vec(&value!({"paths": paths})))
+    }
+
+    async fn v3(self: Arc<Self>, profile: Profile, request: &Request, path: String) -> Result<Response, Status> {
         let version = self.versions().find(|version| version.path() == path).cloned();
         if version.is_none() && !spec::landmarks(self.versions()).contains(&path) {
             return Ok(reply::no_such_page());
@@ -103,8 +97,8 @@ impl Edition {
             moved.headers_mut().insert(LOCATION, url_of(&path, &hash).try_into().map_err(Status::internal)?);
             return Ok(moved);
         }
-        if accepted(&[JSON]).is_none() {
-            return Ok(not_acceptable());
+        if accepted(request, &[JSON]).is_none() {
+            return Ok(reply::text(406, ""));
         }
         let name = path.clone();
         let build = move |edition: &Self| match &version {
@@ -159,6 +153,12 @@ impl Edition {
         };
         Ok(tagged(request, tag, content_type, blocking(expand).await?))
     }
+}
+
+/// The offer that the client likes best.
+fn accepted(request: &Request, offers: &[&'static str]) -> Option<&'static str> {
+    let ranges = media_ranges(header(&request.head.headers, ACCEPT));
+    ranges.iter().find_map(|range| offers.iter().copied().find(|offer| range.covers(offer)))
 }
 
 fn url_of(path: &str, hash: &str) -> String {
