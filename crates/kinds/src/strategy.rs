@@ -55,6 +55,9 @@ pub trait Strategy: Send + Sync + 'static {
     /// Annotations that only stand in for fields which this version lacks. The metadata in a Table leaves them out.
     const STAND_INS: &'static [&'static str] = &[];
 
+    /// Whether the error for an invalid object names only its group, and neither its kind nor itself.
+    const IS_NAMELESS: bool = false;
+
     /// Fills in defaults. It runs whenever an object is decoded, patched or read, so it must be idempotent.
     fn default(_object: MutOf<'_, Self::Kind>, _profile: &Profile) {}
 

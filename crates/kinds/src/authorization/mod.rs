@@ -27,6 +27,7 @@ struct Reviews;
 
 impl Strategy for Reviews {
     type Kind = SubjectAccessReview<'static>;
+    const IS_NAMELESS: bool = true;
 
     fn prepare(mut review: SubjectAccessReviewMut<'_>, old: Option<SubjectAccessReview<'_>>, cx: &Context<'_>) {
         gated::drop_hidden(&mut review, old, GATED, cx);
@@ -47,6 +48,7 @@ struct SelfReviews;
 
 impl Strategy for SelfReviews {
     type Kind = SelfSubjectAccessReview<'static>;
+    const IS_NAMELESS: bool = true;
 
     fn prepare(mut review: SelfSubjectAccessReviewMut<'_>, old: Option<SelfSubjectAccessReview<'_>>, cx: &Context<'_>) {
         gated::drop_hidden(&mut review, old, GATED, cx);
@@ -66,6 +68,7 @@ struct LocalReviews;
 
 impl Strategy for LocalReviews {
     type Kind = LocalSubjectAccessReview<'static>;
+    const IS_NAMELESS: bool = true;
 
     fn prepare(
         mut review: LocalSubjectAccessReviewMut<'_>,

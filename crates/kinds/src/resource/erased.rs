@@ -76,6 +76,10 @@ impl<S: Strategy> WriteRules for ErasedStrategy<S> {
     fn canonicalize(&self, object: &mut Object) {
         S::canonicalize(object.edit());
     }
+
+    fn is_nameless(&self) -> bool {
+        S::IS_NAMELESS
+    }
 }
 
 pub(super) struct ErasedFacet<F>(pub PhantomData<F>);

@@ -312,6 +312,11 @@ pub trait WriteRules: Send + Sync {
     /// See [`crate::Strategy::validate`].
     fn validate(&self, object: &Object, old: Option<&Object>, cx: &Context<'_>, report: &mut Report);
 
+    /// See [`crate::Strategy::IS_NAMELESS`].
+    fn is_nameless(&self) -> bool {
+        false
+    }
+
     /// See [`crate::Strategy::warn`].
     fn warn(&self, object: &Object, old: Option<&Object>, cx: &Context<'_>, report: &mut Report);
 

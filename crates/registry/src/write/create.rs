@@ -28,9 +28,14 @@ pub fn generated_name(prefix: &str) -> Text {
 /// A random (version 4) UUID.
 pub fn new_uid() -> String {
     let bits = rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62;
-    let [a, b, c, d, e] =
-        [(96, 32), (80, 16), (64, 16), (48, 16), (0, 48)].map(|(at, width)| (bits >> at) as u64 & ((1 << width) - 1));
-    format!("{a:08x}-{b:04x}-{c:04x}-{d:04x}-{e:012x}")
+    let mut uid = String::with_capacity(36);
+    for at in 0..32 {
+        if matches!(at, 8 | 12 | 16 | 20) {
+            uid.push('-');
+        }
+        uid.push(char::from(b"0123456789abcdef"[(bits >> (124 - 4 * at)) as usize & 0xf]));
+    }
+    uid
 }
 
 pub(super) fn wipe_system_metadata(object: &mut Object) {
@@ -143,8 +148,7 @@ impl Collection {
         resource.rules.validate(&body, None, &subject.context(), &mut report);
         if !report.errors().is_empty() {
             let (mut kind, mut name) = (resource.kind_name(), body.name());
-            // kube-apiserver names only the group of an invalid access review.
-            if kind.name.ends_with("AccessReview") {
+            if resource.rules.is_nameless() {
                 (kind.name, name) = ("", "");
             }
             return Err(Status::invalid(kind, name, report.errors()));
