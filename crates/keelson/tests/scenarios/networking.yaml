@@ -26,3 +26,4 @@ cases:
     - {merge: "discovery.k8s.io/v1:endpointslices/a", body: {metadata: {labels: {a: b}}}, show: [metadata.generation]}
     - {post: *slices, body: {metadata: {name: b}, addressType: IPv6, ports: [{}, {}], endpoints: [{addresses: [192.0.2.1]}, {}]}}
     - {post: *slices, body: {metadata: {name: c}, addressType: FQDN, endpoints: [{addresses: [short]}]}}
+    - {post: *slices, body: {metadata: {name: d}, addressType: IPv6, endpoints: [{addresses: ["2001:DB8::1", "::ffff:192.0.2.1", "02001:db8::1", "FE80::1", x]}]}}

@@ -119,7 +119,8 @@ fn validate_endpoint(endpoint: Endpoint<'_>, address_type: &str, report: &mut Re
     for address in endpoint.addresses() {
         match (address_type, rules::parse_ip(&address)) {
             ("FQDN", _) => rules::domain_name(address, 2, report),
-            ("IPv4" | "IPv6", None) => rules::legacy_ip(address, report),
+            ("IPv6", _) if !rules::canonical_ip(&address).is_empty() => report.spelling(address, rules::canonical_ip),
+            ("IPv4", None) => rules::legacy_ip(address, report),
             ("IPv4" | "IPv6", Some(ip)) => {
                 if ip.is_ipv4() != (address_type == "IPv4") {
                     report.invalid(

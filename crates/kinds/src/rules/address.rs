@@ -148,7 +148,7 @@ pub fn canonical_cidr(text: &str) -> Vec<String> {
 
 /// The address of an interface with the length of its network's prefix, as a rule for [`Report::spelling`].
 pub fn interface_address(text: &str) -> Vec<String> {
-    match Cidr::parse_strictly(text) {
+    match Cidr::parse_strictly(text).and_then(|_| Cidr::parse(text)) {
         None => vec!["must be a valid address in CIDR form, (e.g. 10.9.8.7/24 or 2001:db8::1/64)".into()],
         Some(cidr) if cidr.to_string() != text => vec![not_canonical(cidr)],
         Some(_) => Vec::new(),
@@ -213,6 +213,12 @@ mod tests {
         assert_eq!(read("::ffff:1.2.03.4").as_deref(), Some("1.2.3.4"));
         assert_eq!(read("00001::").as_deref(), Some("1::"));
         assert_eq!(["", "1.2.3", "1..2.3", "1.2.3.256", "fe80::1%eth0", "é"].map(read), [const { None }; 6]);
+    }
+
+    #[test]
+    fn the_address_of_an_interface_may_not_be_ipv4_mapped() {
+        assert_eq!(interface_address("::ffff:198.51.100.7/120"), [not_canonical("198.51.100.7/24")]);
+        assert!(interface_address("198.51.100.7/24").is_empty());
     }
 
     #[test]
