@@ -8,6 +8,7 @@ use keelson_object::yaml;
 use crate::Options;
 use crate::prelude::*;
 
+const FLAG: &str = "--admission-control-config-file";
 /// The plugins that take settings.
 const CONFIGURABLE: [&str; 7] = [
     "EventRateLimit",
@@ -29,7 +30,8 @@ pub(crate) struct Section {
 impl Section {
     fn read(file: &Path) -> Result<Self, Status> {
         let root = Self { value: Value::Null, path: format!("{}:", Quoted(&file.to_string_lossy())) };
-        let bytes = std::fs::read(file).map_err(|error| root.fault(format_args!("cannot read it: {error}")))?;
+        let bytes =
+            keelson_auth::config_file::read(file).map_err(|why| Status::bad_request(format_args!("{FLAG}: {why}")))?;
         let parsed = yaml::parse(&bytes).map_err(|error| root.fault(error))?;
         match parsed.repeated.first() {
             Some(repeated) => Err(root.fault(repeated)),
@@ -39,7 +41,7 @@ impl Section {
 
     /// The error for something that is wrong here.
     pub fn fault(&self, why: impl Display) -> Status {
-        Status::bad_request(format_args!("--admission-control-config-file: {} {why}", self.path))
+        Status::bad_request(format_args!("{FLAG}: {} {why}", self.path))
     }
 
     pub fn at(&self, key: &str) -> Self {

@@ -16,7 +16,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
+use rustls::{ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
 use tower_service::Service;
 
 use crate::egress::{Connector, Socket};
@@ -67,7 +67,9 @@ impl CallError {
 
     pub(crate) fn new(error: &dyn Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| (*error).source()).map(ToString::to_string);
-        Self(causes.filter(|cause| !cause.starts_with("client error")).collect::<Vec<_>>().join(": "))
+        // hyper and rustls wrap the causes in words that say nothing.
+        let causes = causes.filter(|cause| !cause.starts_with("client error"));
+        Self(causes.map(|cause| cause.trim_start_matches("other error: ").to_owned()).collect::<Vec<_>>().join(": "))
     }
 }
 
@@ -208,7 +210,7 @@ impl ServerCertVerifier for Trust {
         let chain: Vec<_> = std::iter::once(leaf).chain(intermediates).cloned().collect();
         store
             .verify(&chain, Usage::Server, unix_now())
-            .map_err(|error| CertificateError::Other(OtherError(Arc::new(error))))?;
+            .map_err(|error| rustls::Error::Other(OtherError(Arc::new(error))))?;
         rustls::client::verify_server_name(&ParsedCertificate::try_from(leaf)?, name)
             .map(|()| ServerCertVerified::assertion())
     }

@@ -157,8 +157,8 @@ async fn both_protocols_are_served_to_clients_that_hold_their_certificates_key()
     server.await.unwrap();
 }
 
-#[tokio::test]
-async fn a_client_that_is_sent_away_gets_its_answer_and_connects_anew() {
+/// The URL of a server with a certificate of its own making, which sends each client away.
+fn unwelcoming_server() -> String {
     let made = make("server", None, |_| ());
     let pem = file(&(made.pem() + &made.key().serialize_pem()));
     let tls = ServerTls::new(Identity::load(pem.path(), pem.path()).unwrap(), &[], &TlsOptions::default()).unwrap();
@@ -169,7 +169,21 @@ async fn a_client_that_is_sent_away_gets_its_answer_and_connects_anew() {
         http::Response::new(Full::<Bytes>::from(peer.address().to_string()))
     };
     tokio::spawn(listener.serve(tls.into(), handler, std::future::pending(), Duration::ZERO));
+    url
+}
 
+#[tokio::test]
+async fn a_server_that_is_not_trusted_is_refused_in_plain_words() {
+    let trust = Trust::Bundle(TrustStore::from_pem(make("root", None, ca).pem().as_bytes()).unwrap());
+    let client = Client::new(ClientOptions { trust, ..ClientOptions::default() }).unwrap();
+    let request = http::Request::get(unwelcoming_server()).body(Bytes::new()).unwrap();
+    let error = client.fetch(request, 100).await.unwrap_err();
+    assert_eq!(error.to_string(), "the certificate is signed by an unknown authority");
+}
+
+#[tokio::test]
+async fn a_client_that_is_sent_away_gets_its_answer_and_connects_anew() {
+    let url = unwelcoming_server();
     let client = Client::new(ClientOptions { trust: Trust::Anyone, http2: true, ..ClientOptions::default() }).unwrap();
     let get = async || client.fetch(http::Request::get(&url).body(Bytes::new()).unwrap(), 100).await;
     let first = get().await.unwrap();

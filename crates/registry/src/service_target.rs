@@ -57,23 +57,32 @@ impl ServiceTarget {
                 (_, _, Some(offered), Some(slices)) => (slices, offered.name().get()),
             }
         };
-        let endpoints = self.ready_endpoints(slices, port_name).await.map_err(|why| why.message)?;
-        let chosen = endpoints.choose(&mut rand::rng()).cloned();
+        let endpoints =
+            slices.ready_endpoints(&self.namespace, &self.name, port_name).await.map_err(|why| why.message)?;
+        let chosen = endpoints.unwrap_or_default().choose(&mut rand::rng()).cloned();
         chosen.ok_or_else(|| format!("no endpoints available for service {}", Quoted(&self.name)))
     }
+}
 
-    async fn ready_endpoints(&self, slices: &Collection, port_name: &str) -> Result<Vec<String>, Status> {
-        let selector = LabelSelector::parse(&format!("kubernetes.io/service-name={}", self.name));
-        let filter =
-            Filter::new(slices, &self.namespace, selector.map_err(Status::internal)?, &FieldSelector::default())?;
-        let (slices, mut found) = (slices.objects(&filter).await?, Vec::new());
+impl Collection {
+    /// Of the EndpointSlices: the ready addresses of a Service, each with the port of this name. `None` if the Service
+    /// has no slices.
+    pub async fn ready_endpoints(
+        &self,
+        namespace: &str,
+        service: &str,
+        port_name: &str,
+    ) -> Result<Option<Vec<String>>, Status> {
+        let selector = LabelSelector::parse(&format!("kubernetes.io/service-name={service}"));
+        let filter = Filter::new(self, namespace, selector.map_err(Status::internal)?, &FieldSelector::default())?;
+        let (slices, mut found) = (self.objects(&filter).await?, Vec::new());
         for slice in slices.iter().map(Object::view::<EndpointSlice<'_>>) {
             let port = slice.ports().iter().find(|port| port.name().or_zero() == port_name);
             let Some(port) = port.and_then(|port| port.port().get()) else { continue };
             let ready = slice.endpoints().iter().filter(|endpoint| endpoint.conditions().ready().get() != Some(false));
             found.extend(ready.filter_map(|endpoint| Some(join(endpoint.addresses().values().next()?, port))));
         }
-        Ok(found)
+        Ok((!slices.is_empty()).then_some(found))
     }
 }
 

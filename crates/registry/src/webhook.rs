@@ -158,20 +158,7 @@ fn split_url(url: &str) -> (&str, &str) {
 
 /// Drops repeated slashes and dot segments, and escapes what a request line cannot hold. A final slash stays.
 fn clean_path(path: &str) -> String {
-    let mut segments = Vec::new();
-    for segment in path.split('/') {
-        match segment {
-            "" | "." => {}
-            ".." => drop(segments.pop()),
-            _ => segments.push(segment),
-        }
-    }
-    let end = if path.ends_with('/') && !segments.is_empty() { "/" } else { "" };
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"/-._~%!$&'()*+,;=:@".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    format!("/{}{end}", segments.join("/")).bytes().map(escape).collect()
+    keelson_net::escape_percent(&keelson_net::resolve_dots(path), b"/%!$&'()*+,;=:@")
 }
 
 fn refusal(code: u16, body: &[u8]) -> String {

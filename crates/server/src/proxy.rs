@@ -116,14 +116,7 @@ fn outbound_headers(sent: &HeaderMap, user: &User, identity_headers: &[String]) 
     }
     user.groups.iter().try_for_each(|group| add("x-remote-group", group).map(drop))?;
     for (key, values) in &user.extra {
-        let escape = |byte: u8| {
-            if byte.is_ascii_alphanumeric() || b"!#$&'*+-.^_`|~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        let name = format!("x-remote-extra-{}", key.bytes().map(escape).collect::<String>());
+        let name = format!("x-remote-extra-{}", keelson_net::escape_percent(key, b"!#$&'*+^`|"));
         values.iter().try_for_each(|value| add(&name, value).map(drop))?;
     }
     Ok(headers)

@@ -6,10 +6,8 @@ use std::time::Duration;
 use keelson_api::Object;
 use keelson_api::apiregistration::v1::APIService;
 use keelson_api::core::v1::Service;
-use keelson_api::discovery::v1::EndpointSlice;
-use keelson_object::selector::{FieldSelector, LabelSelector};
 use keelson_object::{Quoted, Status, Text};
-use keelson_registry::{Filter, PatchKind, Registry, Webhook};
+use keelson_registry::{PatchKind, Registry, Webhook};
 use keelson_telemetry::metrics::{Counter, Family};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -136,15 +134,9 @@ impl Watcher {
             return fault("ServicePortError", format!("{named} is not listening on port {port}"));
         };
         let slices = self.registry.collection("discovery.k8s.io/v1", "endpointslices")?;
-        let selector = LabelSelector::parse(&format!("kubernetes.io/service-name={name}")).map_err(Status::internal)?;
-        let slices = slices.objects(&Filter::new(&slices, namespace, selector, &FieldSelector::default())?).await?;
-        let serves = |slice: EndpointSlice<'_>| {
-            slice.ports().iter().any(|port| port.name().get() == Some(port_name) && port.port().is_set())
-                && slice.endpoints().iter().any(|endpoint| endpoint.conditions().ready().get() != Some(false))
-        };
-        match (slices.is_empty(), slices.iter().map(Object::view).any(serves)) {
-            (true, _) => fault("EndpointsNotFound", format!("cannot find endpointslices for {named}")),
-            (_, false) => fault(
+        match slices.ready_endpoints(namespace, name, port_name).await? {
+            None => fault("EndpointsNotFound", format!("cannot find endpointslices for {named}")),
+            Some(ready) if ready.is_empty() => fault(
                 "MissingEndpoints",
                 format!("endpointslices for {named} have no addresses with port name {}", Quoted(port_name)),
             ),

@@ -13,6 +13,7 @@ use http::Method;
 use hyper::body::Incoming;
 use keelson_api::Object;
 use keelson_kinds::SubresourceKind;
+use keelson_net::escape_percent;
 use keelson_object::schema::StructType;
 use keelson_object::{Status, Value};
 use keelson_registry::{Call, Collection, Freshness};
@@ -96,23 +97,10 @@ impl Visit<'_> {
     }
 }
 
-/// Percent-escapes all but letters, digits, `-._~` and the bytes in `kept`.
-fn escape(text: &str, kept: &[u8]) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) || kept.contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            escaped += &format!("%{byte:02X}");
-        }
-    }
-    escaped
-}
-
 /// A query string with its question mark, or nothing.
 fn query_string<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let pairs = pairs.into_iter().enumerate();
     pairs
-        .map(|(at, (name, value))| format!("{}{name}={}", if at == 0 { '?' } else { '&' }, escape(&value, b"")))
+        .map(|(at, (name, value))| format!("{}{name}={}", if at == 0 { '?' } else { '&' }, escape_percent(&value, b"")))
         .collect()
 }

@@ -8,12 +8,12 @@ use http::{Method, StatusCode};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Incoming};
 use keelson_api::core::v1::PodProxyOptions;
-use keelson_net::{CallError, Client, OutboundBody};
+use keelson_net::{CallError, Client, OutboundBody, escape_percent, resolve_dots};
 use keelson_object::{Status, value};
 use tokio::sync::mpsc;
 
 use super::links::Links;
-use super::{Visit, escape, relay};
+use super::{Visit, relay};
 use crate::reply::Response;
 use crate::request::header;
 use crate::streams;
@@ -26,7 +26,7 @@ pub(super) async fn serve(visit: Visit<'_>, body: &mut Incoming) -> Result<Respo
     let depth = if visit.call.namespace.is_empty() { 5 } else { 7 };
     let whole = visit.request.info.path.trim_start_matches('/');
     let (prefix, tail) = whole.split_at(whole.match_indices('/').nth(depth - 1).map_or(whole.len(), |found| found.0));
-    let prefix = format!("/{}", escape(prefix, IN_PATH));
+    let prefix = format!("/{}", escape_percent(prefix, IN_PATH));
     // The options of all three proxies have the one field.
     let options = visit.admit(value!({"path": tail})).await?;
     let path = options.view::<PodProxyOptions<'_>>().path().to_string();
@@ -34,7 +34,7 @@ pub(super) async fn serve(visit: Visit<'_>, body: &mut Incoming) -> Result<Respo
 
     let head = &visit.request.head;
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-    let (is_bare, path) = (path.is_empty(), escape(&resolve_dots(&path), IN_PATH));
+    let (is_bare, path) = (path.is_empty(), escape_percent(&resolve_dots(&path), IN_PATH));
     if streams::is_upgrade(&head.headers) {
         // With a query, a GET could run a command through the kubelet, which takes more than the right to get.
         let path = if target.is_kubelet { path } else { path + &query };
@@ -84,24 +84,5 @@ async fn send(
     tokio::select! {
         answer = &mut answer => answer,
         _ = upload => answer.await,
-    }
-}
-
-/// An absolute path without empty and dot segments. A final slash stays.
-fn resolve_dots(path: &str) -> String {
-    let mut segments = Vec::new();
-    for segment in path.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
-        if segment == ".." { segments.truncate(segments.len().saturating_sub(1)) } else { segments.push(segment) }
-    }
-    segments.extend(path.ends_with('/').then_some(""));
-    format!("/{}", segments.join("/"))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_path_cannot_climb_above_the_root() {
-        let resolved = ["", "/", "/a/b/../c//d/", "/../../a", "//host"].map(super::resolve_dots);
-        assert_eq!(resolved, ["/", "/", "/a/c/d/", "/a", "/host"]);
     }
 }

@@ -2,13 +2,9 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
-
 use super::Shared;
-use super::members::{PATIENCE, no_answer};
-use super::read::HISTORY_ASKS;
 use super::stream::Stream;
-use super::wire::{self, KeyValue, Range, RangeReply};
+use super::wire::{self, Event, KeyValue, Range, RangeReply};
 use crate::versions::{Span, Version, Versions};
 use crate::{Revision, StoreError};
 
@@ -37,26 +33,18 @@ impl Shared {
     pub(super) async fn versions(&self, key: &str, span: Span) -> Result<Versions, StoreError> {
         let _turn = self.historians.acquire().await;
         let head = self.head().await?;
-        let (mut reached, first) = self.oldest(key, head).await?;
+        let (after, first) = self.oldest(key, head).await?;
         let (mut found, up_to) = (Versions::default(), head.min(span.before.saturating_sub(1)));
         if let Some(first) = first.filter(|first| first.mod_revision <= up_to) {
             found.add_newer(version(first, false), span);
         }
-        let mut stream = Stream::open(self.members.chosen().1, key, reached, false).await?;
-        let collect = async {
-            while reached < up_to {
-                stream.ask_for_progress().await;
-                let Ok(batch) = timeout(HISTORY_ASKS, stream.next()).await else { continue };
-                let batch = batch?;
-                reached = batch.revision;
-                for (changed, event) in batch.events {
-                    if changed == key && event.kv.mod_revision <= up_to {
-                        found.add_newer(version(event.kv, event.is_delete), span);
-                    }
-                }
+        let add = |changed, event: Event| {
+            if changed == key {
+                found.add_newer(version(event.kv, event.is_delete), span);
             }
-            Ok(found)
+            Ok(())
         };
-        timeout(PATIENCE, collect).await.unwrap_or_else(|_| Err(no_answer().into()))
+        Stream::open(self.members.chosen().1, key, after, false).await?.replay(after, up_to, add).await?;
+        Ok(found)
     }
 }

@@ -3,12 +3,12 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use smol_str::SmolStr;
 use tokio::time::timeout;
 
 use super::Shared;
-use super::members::{PATIENCE, no_answer};
 use super::stream::Stream;
-use super::wire::{self, Range, RangeReply};
+use super::wire::{self, Event, Range, RangeReply};
 use crate::{PastChange, Record, Revision, Sink, StoreError};
 
 const HEAD_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -19,7 +19,6 @@ const FIRST_PAGE_KEYS: u64 = 100;
 const MAX_PAGE_KEYS: u64 = 10_000;
 /// How long a read of past changes waits for its turn, before its client is told to list instead.
 const HISTORY_WAIT: Duration = Duration::from_secs(1);
-pub(super) const HISTORY_ASKS: Duration = Duration::from_millis(20);
 
 impl Shared {
     /// etcd's revision, by a linearizable read of the key that kube-apiserver's health check reads.
@@ -92,33 +91,27 @@ impl Shared {
         self.check()?;
         let _turn = timeout(HISTORY_WAIT, self.historians.acquire()).await.map_err(|_| StoreError::Compacted)?;
         let up_to = if up_to > self.published() { up_to.min(self.head().await?) } else { up_to };
-        let (mut changes, mut bytes, mut reached) = (Vec::new(), 0, after.max(1));
-        if reached >= up_to {
+        let (mut changes, mut bytes, after) = (Vec::new(), 0, after.max(1));
+        if after >= up_to {
             return Ok(changes);
         }
-        let mut stream = Stream::open(self.members.chosen().1, prefix, reached, true).await?;
-        let collect = async {
-            while reached < up_to {
-                stream.ask_for_progress().await;
-                let Ok(batch) = timeout(HISTORY_ASKS, stream.next()).await else { continue };
-                let batch = batch?;
-                reached = batch.revision;
-                for (key, event) in batch.events.into_iter().filter(|(_, event)| event.kv.mod_revision <= up_to) {
-                    let revision = event.kv.mod_revision;
-                    let previous = event.prev_kv.filter(|_| event.kv.create_revision != revision);
-                    bytes += key.len() + event.kv.value.len() + previous.as_ref().map_or(0, |old| old.value.len());
-                    if bytes > max_bytes || (previous.is_none() && event.kv.create_revision != revision) {
-                        return Err(StoreError::Compacted);
-                    }
-                    let (value, previous) = (
-                        (!event.is_delete).then_some(event.kv.value),
-                        previous.map(|old| (old.mod_revision, old.value)),
-                    );
-                    changes.push(PastChange { key, revision, value, previous });
-                }
+        let add = |key: SmolStr, event: Event| {
+            let revision = event.kv.mod_revision;
+            let previous = event.prev_kv.filter(|_| event.kv.create_revision != revision);
+            bytes += key.len() + event.kv.value.len() + previous.as_ref().map_or(0, |old| old.value.len());
+            if bytes > max_bytes || (previous.is_none() && event.kv.create_revision != revision) {
+                return Err(StoreError::Compacted);
             }
-            Ok(changes)
+            let value = (!event.is_delete).then_some(event.kv.value);
+            changes.push(PastChange {
+                key,
+                revision,
+                value,
+                previous: previous.map(|old| (old.mod_revision, old.value)),
+            });
+            Ok(())
         };
-        timeout(PATIENCE, collect).await.unwrap_or_else(|_| Err(no_answer().into()))
+        Stream::open(self.members.chosen().1, prefix, after, true).await?.replay(after, up_to, add).await?;
+        Ok(changes)
     }
 }

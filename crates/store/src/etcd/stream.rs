@@ -9,11 +9,13 @@ use keelson_net::grpc::{Channel, Error, Receiver, Sender};
 use smol_str::SmolStr;
 use tokio::time::timeout;
 
-use super::members::{is_passing, no_answer};
+use super::members::{PATIENCE, is_passing, no_answer};
 use super::wire::{self, Event, StatusReply, WatchCreate, WatchReply, WatchRequest};
 use crate::{Revision, StoreError};
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
+/// How often a replay asks how far it has got.
+const REPLAY_ASKS: Duration = Duration::from_millis(20);
 
 pub struct Stream {
     requests: Sender<WatchRequest>,
@@ -90,6 +92,28 @@ impl Stream {
             let events = ours.map(|event| (String::from_utf8_lossy(&event.kv.key).into(), event)).collect();
             return Ok(Batch { events, revision });
         }
+    }
+
+    /// Gives `take` each event up to a revision that etcd has reached, from a stream that was opened `after` another.
+    pub async fn replay(
+        mut self,
+        after: Revision,
+        up_to: Revision,
+        mut take: impl FnMut(SmolStr, Event) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut reached = after;
+        let replay = async {
+            while reached < up_to {
+                self.ask_for_progress().await;
+                let Ok(batch) = timeout(REPLAY_ASKS, self.next()).await else { continue };
+                let Batch { events, revision } = batch?;
+                let mut wanted = events.into_iter().filter(|(_, event)| event.kv.mod_revision <= up_to);
+                wanted.try_for_each(|(key, event)| take(key, event))?;
+                reached = revision;
+            }
+            Ok(())
+        };
+        timeout(PATIENCE, replay).await.unwrap_or_else(|_| Err(no_answer().into()))
     }
 
     /// Asks for a batch even if it is empty. A member that is still catching up does not answer.

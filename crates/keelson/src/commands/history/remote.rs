@@ -23,8 +23,7 @@ pub struct Located {
 }
 
 fn escape(segment: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-    segment.bytes().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("%{byte:02X}") }).collect()
+    keelson_net::escape_percent(segment, b"")
 }
 
 fn root(group: &str, version: &str) -> String {
