@@ -161,6 +161,13 @@ pub(crate) fn bundle_files(config: &config::Authentication) -> Vec<PathBuf> {
     config.front_proxy.iter().map(|proxy| &proxy.client_ca_file).chain(&config.client_ca_file).cloned().collect()
 }
 
+/// The names and prefixes of the headers by which a front proxy names a user, in lower case.
+pub(crate) fn identity_headers(config: &config::Authentication) -> Vec<String> {
+    let headers = config.front_proxy.iter().map(|proxy| &proxy.headers);
+    let names = headers.flat_map(|headers| [&headers.username, &headers.uid, &headers.group, &headers.extra_prefixes]);
+    names.flatten().map(|name| name.to_ascii_lowercase()).collect()
+}
+
 /// What extension servers are told about how clients are authenticated.
 pub(crate) fn published(
     config: &config::Authentication,

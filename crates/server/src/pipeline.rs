@@ -69,11 +69,12 @@ async fn respond(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<
     let (head, mut body) = request.into_parts();
     let is_http1 = head.version < Version::HTTP_2;
     let audit_id = head.headers.get(AUDIT_ID).cloned().or_else(|| keelson_registry::new_uid().try_into().ok());
-    let audit_id = audit_id.unwrap_or(HeaderValue::from_static(""));
+    let mut audit_id = audit_id.unwrap_or(HeaderValue::from_static(""));
+    // It never repeats, so this keeps it from crowding the other headers out of HTTP/2's table.
+    audit_id.set_sensitive(true);
     let info = RequestInfo::parse(&head.method, &head.uri);
     let error_style = Style::for_errors(&head.headers, &info.query);
     let exchange = Exchange::begin(&state, &head, &info, &audit_id, peer);
-    let limit = info.timeout(state.timeouts.request).unwrap_or(state.timeouts.request);
     let mut notes = Notes::default();
     // A fault in one request ends that request alone.
     let work = stages(state, head, &mut body, info, &exchange, &audit_id, &mut notes);
@@ -96,7 +97,7 @@ async fn respond(state: Arc<State>, request: http::Request<Incoming>, peer: Arc<
     headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache, private"));
     headers.insert(AUDIT_ID, audit_id);
     headers.extend(CLASS.into_iter().zip(notes.class.into_iter().flatten()));
-    exchange.end(response, limit).await
+    exchange.end(response).await
 }
 
 /// What the stages add to the response, whichever of them makes it.
@@ -121,7 +122,7 @@ async fn stages(
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         return Ok(response);
     }
-    let timeout = info.timeout(state.timeouts.request)?;
+    let timeout = exchange.timeout.clone().map_err(|status| *status)?;
 
     let began = Instant::now();
     let caller = state.authentication.authenticate(&info.path, &mut head.headers, peer, &notes.warning).await;

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keelson_admission::Surroundings;
+use keelson_api::Profile;
 use keelson_controllers::{Controllers, Facts, Remotes};
 use keelson_kinds::Settings;
 use keelson_net::{Listener, Live, Reloader, ServerTls};
+use keelson_object::Status;
 use keelson_registry::{Registry, RegistryOptions, ServiceAllocator, ServiceRanges};
 
 use crate::access::{self, Authenticators};
@@ -61,7 +63,7 @@ impl Server {
         let listener = Listener::bind(config.serving.listen).map_err(StartError::new)?;
         let reloader = Reloader::default();
         let egress = crate::egress::load(extras.egress_file.as_deref(), &reloader)?;
-        let reloader = reloader.with_egress(egress.clone());
+        let reloader = reloader.with_egress(egress);
         let backends = Backends::new(&config.outbound, &extras.kubelets, &reloader)?;
         let tls = tls::serving(&config, &reloader)?;
         let revocation =
@@ -70,19 +72,7 @@ impl Server {
         let tracer = extras.tracing_file.as_deref().map(|file| Tracer::start(file, &reloader));
         let tracer = tracer.transpose().map_err(StartError::new)?;
 
-        let storage = crate::storage::open(&config.storage, &extras, &reloader).await?;
-        let key_prefix =
-            extras.etcd.as_ref().map_or(RegistryOptions::default().key_prefix, |etcd| etcd.options.prefix.clone());
-        let settings = Settings { allow_privileged: config.allow_privileged };
-        let registry =
-            Registry::over(storage, RegistryOptions { profile, settings, event_ttl: config.event_ttl, key_prefix })
-                .with_egress(egress)
-                .with_endpoint_routing(extras.endpoint_routing);
-        crate::level::check_store(&registry).await?;
-        let registry = crate::runtime_config::apply(registry, &extras.runtime_config)?;
-        if extras.ignore_propagation {
-            registry.ignore_propagation();
-        }
+        let registry = open_registry(&config, &extras, profile, &reloader).await?;
 
         let (authorization, modes) = access::authorization(&config.authorization, &registry, &reloader).await?;
         let Authenticators { chain: authentication, service_accounts } =
@@ -92,7 +82,6 @@ impl Server {
             config.services.advertise_address.unwrap_or(listener.address().ip()),
             listener.address().port(),
         );
-        let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
         let surroundings = Surroundings {
             registry: registry.clone(),
             authorization: authorization.clone(),
@@ -100,15 +89,6 @@ impl Server {
             reloader: reloader.clone(),
         };
         keelson_admission::install_skipping(&surroundings, &extras.skipped_webhooks).map_err(StartError::new)?;
-        registry
-            .collection("v1", "componentstatuses")
-            .map_err(failed)?
-            .read_from(Arc::new(Components(registry.store().clone())));
-        let ranges = ServiceRanges {
-            cluster_ips: config.services.cluster_ip_ranges.clone(),
-            node_ports: config.services.node_ports.clone(),
-        };
-        let allocator = ServiceAllocator::install(&registry, ranges).await.map_err(failed)?;
         let remotes = Remotes::default();
         let proxy_identity = config.outbound.proxy_identity.as_ref().map(|files| tls::identity(files, &reloader));
         let facts = Facts {
@@ -117,23 +97,10 @@ impl Server {
             proxy_identity: proxy_identity.transpose()?,
             remotes: remotes.clone(),
         };
-        let mut controllers =
-            keelson_controllers::bootstrap_with(&registry, allocator, facts, extras.endpoint_reconciler)
-                .await
-                .map_err(failed)?;
-        if modes.contains(&AuthorizationMode::Rbac) {
-            // A webhook that is down can refuse these writes, and must not keep the server from starting.
-            if let Err(status) = keelson_auth::authz::reconcile_default_roles(&registry).await {
-                tracing::error!("cannot restore the default roles and bindings: {status}");
-            }
-        }
+        let failed = |status| StartError::new(format_args!("cannot create the default objects: {status}"));
+        let mut controllers = furnish(&registry, &config, &extras, facts, &modes).await.map_err(failed)?;
 
         let documents = Documents::new(external_address(extras.http.external_host.as_deref(), advertised));
-        let front_proxy = config.authentication.front_proxy.iter();
-        let names = front_proxy.flat_map(|proxy| {
-            [&proxy.headers.username, &proxy.headers.uid, &proxy.headers.group, &proxy.headers.extra_prefixes]
-        });
-        let identity_headers = names.flatten().map(|name| name.to_ascii_lowercase()).collect();
         let state = State {
             limiter: Limiter::new(extras.concurrency, &registry).await.map_err(failed)?,
             registry,
@@ -141,7 +108,7 @@ impl Server {
             backends,
             edge,
             pass_redirects: extras.http.pass_redirects,
-            identity_headers,
+            identity_headers: access::identity_headers(&config.authentication),
             authentication,
             revocation,
             serves_history: extras.history.is_some(),
@@ -203,6 +170,53 @@ impl Server {
     }
 }
 
+async fn open_registry(
+    config: &Config,
+    extras: &Extras,
+    profile: Profile,
+    reloader: &Reloader,
+) -> Result<Registry, StartError> {
+    let storage = crate::storage::open(&config.storage, extras, reloader).await?;
+    let key_prefix =
+        extras.etcd.as_ref().map_or(RegistryOptions::default().key_prefix, |etcd| etcd.options.prefix.clone());
+    let settings = Settings { allow_privileged: config.allow_privileged };
+    let registry =
+        Registry::over(storage, RegistryOptions { profile, settings, event_ttl: config.event_ttl, key_prefix })
+            .with_egress(reloader.egress().clone())
+            .with_endpoint_routing(extras.endpoint_routing);
+    crate::level::check_store(&registry).await?;
+    let registry = crate::runtime_config::apply(registry, &extras.runtime_config)?;
+    if extras.ignore_propagation {
+        registry.ignore_propagation();
+    }
+    Ok(registry)
+}
+
+/// Creates the objects that a server must have, and starts the loops that keep them.
+async fn furnish(
+    registry: &Registry,
+    config: &Config,
+    extras: &Extras,
+    facts: Facts,
+    modes: &[AuthorizationMode],
+) -> Result<Controllers, Status> {
+    registry.collection("v1", "componentstatuses")?.read_from(Arc::new(Components(registry.store().clone())));
+    let ranges = ServiceRanges {
+        cluster_ips: config.services.cluster_ip_ranges.clone(),
+        node_ports: config.services.node_ports.clone(),
+    };
+    let allocator = ServiceAllocator::install(registry, ranges).await?;
+    let controllers =
+        keelson_controllers::bootstrap_with(registry, allocator, facts, extras.endpoint_reconciler).await?;
+    // A webhook that is down can refuse these writes, and must not keep the server from starting.
+    if modes.contains(&AuthorizationMode::Rbac)
+        && let Err(status) = keelson_auth::authz::reconcile_default_roles(registry).await
+    {
+        tracing::error!("cannot restore the default roles and bindings: {status}");
+    }
+    Ok(controllers)
+}
+
 async fn flush(state: &State) {
     if let Some(audit) = &state.audit {
         state.shutdown.drain(&[Load::Read, Load::Watch], LAST_EVENTS).await;
@@ -222,3 +236,6 @@ fn external_address(host: Option<&str>, advertised: SocketAddr) -> String {
         Some((host, _)) => format!("{host}:{}", advertised.port()),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -40,6 +40,8 @@ pub(crate) struct Exchange {
     /// Holding it keeps the connection from counting as idle.
     peer: Arc<Peer>,
     pub trail: Trail,
+    /// How long it may take, unless it is a watch. An error if the client states that wrongly.
+    pub timeout: Result<Duration, Box<Status>>,
     began: Instant,
     labels: Labels,
     load: Load,
@@ -78,6 +80,7 @@ impl Exchange {
             state: state.clone(),
             peer,
             trail: Trail::start(),
+            timeout: info.timeout(state.timeouts.request).map_err(Box::new),
             began: Instant::now(),
             labels,
             load,
@@ -158,7 +161,7 @@ impl Exchange {
     }
 
     /// Closes the record now if the response is whole, and otherwise when its body or its stream is done.
-    pub async fn end(self: Arc<Self>, response: Response, limit: Duration) -> Response {
+    pub async fn end(self: Arc<Self>, response: Response) -> Response {
         self.note(&response);
         if response.extensions().get::<Terminated>().is_some() {
             self.labels.count_termination(response.status().as_u16());
@@ -173,7 +176,7 @@ impl Exchange {
         if (self.load.is_long_running() && !is_panic) || is_stranger {
             self.emit(Stage::ResponseStarted).await;
         }
-        let Some(size) = size else { return response.map(|body| self.follow(body, limit)) };
+        let Some(size) = size else { return response.map(|body| self.follow(body)) };
         self.sent_bytes.store(size as usize, Relaxed);
         self.conclude();
         if !is_stranger {
@@ -183,8 +186,8 @@ impl Exchange {
     }
 
     /// A body that holds this exchange. A client that reads a list too slowly loses its seat and the rest of the list.
-    fn follow(self: Arc<Self>, body: Body, limit: Duration) -> Body {
-        let deadline = self.began + limit;
+    fn follow(self: Arc<Self>, body: Body) -> Body {
+        let deadline = self.began + *self.timeout.as_ref().unwrap_or(&self.state.timeouts.request);
         let Body::Stream(chunks) = body else { return body };
         let timer = (!self.load.is_long_running()).then(|| {
             let (mut timer, exchange) = (JoinSet::new(), Arc::downgrade(&self));

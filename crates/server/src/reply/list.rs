@@ -17,7 +17,8 @@ use super::body::COMPRESS_FROM_BYTES;
 use super::object::{partial, wrong_plurality};
 use super::{Body, Projection, Response, Style, respond, table};
 
-const CHUNK_BYTES: usize = 64 << 10;
+/// Each chunk wakes three tasks, so it should not be small.
+const CHUNK_BYTES: usize = 256 << 10;
 /// The field of a protobuf list that holds its items.
 const ITEMS: u8 = 2;
 
@@ -58,7 +59,7 @@ impl Encoder {
         }
         let _turn = TURNS.acquire().await;
         tokio::task::yield_now().await;
-        let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 2);
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 4);
         self.fill(&mut chunk, CHUNK_BYTES)?;
         Ok((!chunk.is_empty()).then(|| (Bytes::from(chunk), self)))
     }

@@ -26,9 +26,12 @@ pub(crate) type Response = http::Response<Body>;
 /// All warnings together are cut short at this many characters, and each then at [`MAX_WARNING`].
 const MAX_WARNINGS: usize = 4096;
 const MAX_WARNING: usize = 256;
+/// What a response has by the time that it is sent.
+const USUAL_HEADERS: usize = 7;
 
 pub(crate) fn respond(code: u16, content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
+    response.headers_mut().reserve(USUAL_HEADERS);
     *response.status_mut() = StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
