@@ -2,15 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use keelson_object::json;
 use keelson_testkit::Process;
 
-use crate::{cargo, root, run};
+use crate::{keelson, output, root, run};
 
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "keelson.bash"), ("zsh", "_keelson"), ("fish", "keelson.fish")];
 
@@ -19,7 +18,7 @@ pub fn write(profile: &str) -> Result<()> {
     let name = format!("keelson-{}-{}-{}", env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH);
     let (scratch, out, file) =
         (tempfile::tempdir()?, root().canonicalize()?.join("target/dist"), format!("{name}.tar.gz"));
-    stage(&build(profile)?, &scratch.path().join(&name))?;
+    stage(&keelson(profile)?, &scratch.path().join(&name))?;
     fs::create_dir_all(&out)?;
     run(Command::new("tar").arg("-czf").arg(out.join(&file)).arg(&name).current_dir(&scratch))?;
     let sum = output(Command::new("shasum").args(["-a", "256", &file]).current_dir(&out))?;
@@ -27,20 +26,6 @@ pub fn write(profile: &str) -> Result<()> {
     try_out(&out.join(&file), &name)?;
     println!("{}", out.join(file).display());
     Ok(())
-}
-
-fn output(command: &mut Command) -> Result<Vec<u8>> {
-    let program = command.get_program().display().to_string();
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot run {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", output.status);
-    Ok(output.stdout)
-}
-
-fn build(profile: &str) -> Result<PathBuf> {
-    let arguments = ["build", "--locked", "--package=keelson", "--message-format=json-render-diagnostics", "--profile"];
-    let messages = output(cargo().args(arguments).arg(profile))?;
-    let executable = |line: &[u8]| Some(json::parse(line).ok()?.at("executable").as_str()?.into());
-    messages.rsplit(|byte| *byte == b'\n').find_map(executable).context("cargo built no program")
 }
 
 fn stage(program: &Path, folder: &Path) -> Result<()> {

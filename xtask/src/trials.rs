@@ -1,21 +1,10 @@
 //! The long trials: faults, the soak and fuzzing.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use keelson_object::json;
 
-use crate::{cargo, root, run, tools};
-
-/// Builds one program, and tells where it is.
-fn build(command: &mut Command) -> Result<PathBuf> {
-    let output = command.arg("--message-format=json-render-diagnostics").stderr(std::io::stderr()).output()?;
-    ensure!(output.status.success(), "the build failed");
-    let messages = output.stdout.split(|byte| *byte == b'\n').filter_map(|line| json::parse(line).ok());
-    let program = messages.filter_map(|message| Some(message.at("executable").as_str()?.into())).next_back();
-    program.context("the build made no program")
-}
+use crate::{build, cargo, keelson, root, run, tools};
 
 fn go(arguments: &[&str]) -> Command {
     let mut go = Command::new("go");
@@ -25,8 +14,7 @@ fn go(arguments: &[&str]) -> Command {
 
 /// Runs `xtask/faults` on a build in `profile`.
 pub fn faults(profile: &str, flags: &[&str]) -> Result<()> {
-    let keelson = build(cargo().args(["build", "--package=keelson", "--profile", profile]))?;
-    run(go(&["run", ".", "-keelson"]).arg(keelson).arg("-etcd").arg(tools::etcd()?).args(flags))
+    run(go(&["run", ".", "-keelson"]).arg(keelson(profile)?).arg("-etcd").arg(tools::etcd()?).args(flags))
 }
 
 /// Tests the judge, and strikes with every kind of fault.

@@ -11,6 +11,7 @@ use http_body_util::BodyExt;
 use keelson_net::issue::{self, Authority, Subject};
 use keelson_object::{Value, json, value};
 use kube::config::Kubeconfig;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -46,6 +47,16 @@ impl Process {
         let log = File::options().create(true).append(true).open(log)?;
         let child = command.stdout(log.try_clone()?).stderr(log).spawn();
         child.map(Self).with_context(|| format!("cannot run {}", command.get_program().display()))
+    }
+
+    fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.0), signal)?)
+    }
+
+    /// Sends it SIGTERM, and waits until it has ended.
+    pub async fn stop(&mut self) -> Result<()> {
+        self.signal(Signal::TERM)?;
+        until("the process has ended", async || Ok(self.0.try_wait()?)).await.map(drop)
     }
 }
 
@@ -162,15 +173,18 @@ impl Server {
 
     /// Sends it SIGTERM.
     pub fn ask_to_stop(&self) -> Result<()> {
-        let process = self.process.as_ref().context("it is not running")?;
-        Ok(rustix::process::kill_process(rustix::process::Pid::from_child(&process.0), rustix::process::Signal::TERM)?)
+        self.process.as_ref().context("it is not running")?.signal(Signal::TERM)
+    }
+
+    /// The same, and waits until it has ended.
+    pub async fn stop(&mut self) -> Result<()> {
+        self.process.as_mut().context("it is not running")?.stop().await
     }
 
     /// Stops it from running, or lets it run again.
     pub fn pause(&self, is_paused: bool) -> Result<()> {
-        use rustix::process::{Pid, Signal, kill_process};
         let process = self.process.as_ref().context("it is not running")?;
-        Ok(kill_process(Pid::from_child(&process.0), if is_paused { Signal::STOP } else { Signal::CONT })?)
+        process.signal(if is_paused { Signal::STOP } else { Signal::CONT })
     }
 
     /// Sends a request as the administrator, with a body of JSON unless that is null.

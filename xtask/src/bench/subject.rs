@@ -16,9 +16,11 @@ const TICK: Duration = Duration::from_millis(10);
 
 pub struct Subject {
     pub server: Server,
-    etcd: Option<Etcd>,
+    pub etcd: Option<Etcd>,
     pub client: Client,
     pub started_in: Duration,
+    /// The workloads divide their counts by this.
+    pub shrink: usize,
 }
 
 /// A request, and a text that its answer must hold.
@@ -43,7 +45,11 @@ impl Subject {
         };
         let began = Instant::now();
         let server = Server::start(server, &Vec::from_iter(etcd.as_ref().map(Etcd::flag))).await?;
-        Ok(Self { server, etcd, client: new_client()?, started_in: began.elapsed() })
+        Ok(Self { server, etcd, client: new_client()?, started_in: began.elapsed(), shrink: 1 })
+    }
+
+    pub fn scaled(&self, count: usize) -> usize {
+        count.div_ceil(self.shrink)
     }
 
     /// As a user whom RBAC and fairness apply to.

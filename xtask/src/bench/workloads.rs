@@ -62,10 +62,11 @@ pub async fn all(mut subject: Subject) -> Result<Vec<Figure>> {
     figures.push(memory("Memory when idle", &subject)?);
     prepare(&subject).await?;
 
-    let pod = template("pod")?;
-    figures.push(micros("CPU to create a pod", subject.load(PODS, 32, |at| create(POD_URL, pod(at, 0))).await?));
+    let (pod, pods) = (template("pod")?, subject.scaled(PODS));
+    figures.push(micros("CPU to create a pod", subject.load(pods, 32, |at| create(POD_URL, pod(at, 0))).await?));
     figures.push(memory("Memory with 10,000 pods", &subject)?);
 
+    subject.server.stop().await?;
     let began = Instant::now();
     subject.server.restart().await?;
     subject.client = new_client()?;
@@ -78,18 +79,22 @@ pub async fn all(mut subject: Subject) -> Result<Vec<Figure>> {
 
     for (name, media_type) in [("CPU to get a pod, JSON", JSON), ("CPU to get a pod, protobuf", PROTOBUF)] {
         let get = |at| read(format!("{POD_URL}/web-{at}"), media_type, format!("web-{at}"));
-        figures.push(micros(name, subject.load(PODS, 16, get).await?));
+        figures.push(micros(name, subject.load(pods, 16, get).await?));
     }
     let listed = json::parse(&subject.ask(read(POD_URL.into(), JSON, String::new())).await?)?;
-    ensure!(listed.at("items").items().len() == PODS, "pods are missing after the restart");
+    ensure!(listed.at("items").items().len() == pods, "pods are missing after the restart");
     for (name, media_type) in [("CPU to list all pods, JSON", JSON), ("CPU to list all pods, protobuf", PROTOBUF)] {
-        figures.push(millis(name, subject.load(10, 1, |_| read(POD_URL.into(), media_type, "web-9999".into())).await?));
+        let list = |_| read(POD_URL.into(), media_type, format!("web-{}", pods - 1));
+        figures.push(millis(name, subject.load(subject.scaled(10), 1, list).await?));
     }
-    figures.push(micros("CPU to list the pods of a node", subject.load(1000, 4, on_node).await?));
-    figures.push(micros("CPU to patch a pod's status", subject.load(2000, 16, |at| patch_status(at, at)).await?));
+    figures.push(micros("CPU to list the pods of a node", subject.load(subject.scaled(1000), 4, on_node).await?));
+    figures.push(micros(
+        "CPU to patch a pod's status",
+        subject.load(subject.scaled(2000), 16, |at| patch_status(at, at)).await?,
+    ));
     figures.extend(other_writes(&subject).await?);
     figures.push(micros("CPU for each event to 500 watchers", fan_out(&subject).await?));
-    Ok(figures)
+    subject.server.stop().await.map(|()| figures)
 }
 
 async fn prepare(subject: &Subject) -> Result<()> {
@@ -105,7 +110,7 @@ async fn prepare(subject: &Subject) -> Result<()> {
 }
 
 async fn other_writes(subject: &Subject) -> Result<[Figure; 3]> {
-    const KEYS: usize = 200;
+    let keys = subject.scaled(200);
     let (lease, deployment, queue) = (template("lease")?, template("deployment")?, template("queue")?);
     let leases = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
     // Each holder renews its lease from the version that it last saw.
@@ -120,16 +125,17 @@ async fn other_writes(subject: &Subject) -> Result<[Figure; 3]> {
         }
         anyhow::Ok(())
     };
-    let renewal = subject.cost_of(KEYS * 25, async { try_join_all((0..KEYS).map(hold)).await.map(drop) }).await?;
+    let renewal = subject.cost_of(keys * 25, async { try_join_all((0..keys).map(hold)).await.map(drop) }).await?;
     let apply = |at: usize| Ask {
         method: "PATCH",
-        path: format!("/apis/apps/v1/namespaces/default/deployments/web-{}?fieldManager=bench", at % KEYS),
+        path: format!("/apis/apps/v1/namespaces/default/deployments/web-{}?fieldManager=bench", at % keys),
         media_type: "application/apply-patch+yaml",
-        body: deployment(at % KEYS, at),
+        body: deployment(at % keys, at),
         expected: format!("web:{at:06}"),
     };
-    let applied = subject.load(2000, 16, apply).await?;
-    let created = subject.load(2000, 16, |at| create("/apis/example.com/v1/queues", queue(at, 0))).await?;
+    let applied = subject.load(subject.scaled(2000), 16, apply).await?;
+    let created =
+        subject.load(subject.scaled(2000), 16, |at| create("/apis/example.com/v1/queues", queue(at, 0))).await?;
     Ok([
         micros("CPU to renew a lease", renewal),
         micros("CPU to apply a Deployment", applied),
@@ -141,8 +147,8 @@ async fn fan_out(subject: &Subject) -> Result<Duration> {
     const WRITES: usize = 50;
     let page = json::parse(&subject.ask(read(format!("{POD_URL}?limit=1"), JSON, String::new())).await?)?;
     let path = format!("{POD_URL}?watch=1&resourceVersion={}", page.at("metadata").text_at("resourceVersion"));
-    let mut watches = Vec::new();
-    for _ in 0..WATCHERS {
+    let (mut watches, watchers) = (Vec::new(), subject.scaled(WATCHERS));
+    for _ in 0..watchers {
         let (client, request) =
             (new_client()?, subject.request("GET", &path).body(Empty::new().map_err(Into::into).boxed())?);
         watches.push((client.send(request).await?.into_body(), client));
@@ -156,5 +162,5 @@ async fn fan_out(subject: &Subject) -> Result<Duration> {
         anyhow::Ok(())
     }));
     let writer = subject.load(WRITES, 1, |at| patch_status(at, PODS + at));
-    subject.cost_of(WATCHERS * WRITES, async { tokio::try_join!(readers, writer).map(drop) }).await
+    subject.cost_of(watchers * WRITES, async { tokio::try_join!(readers, writer).map(drop) }).await
 }
