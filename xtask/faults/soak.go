@@ -31,7 +31,8 @@ var gauges = map[string]float64{
 
 // soak never uses a name twice, so whatever is kept for each name shows.
 func soak(length time.Duration) {
-	s := startServer("soak", nil)
+	// The default bound on history would be reached only in the last quarter.
+	s := startServer("soak", nil, "--history-max-size=32")
 	defer s.kill()
 	samples, cycles := map[string][]float64{}, 0
 	pace := time.NewTicker(soakPace)
