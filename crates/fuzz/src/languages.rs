@@ -32,7 +32,18 @@ pub const SELECTORS: Target = Target {
 
 pub const QUANTITIES: Target = Target {
     name: "quantities",
-    seeds: || texts(&["1500m", "-1.5Gi", "+12e-7", ".5E", "9223372036854775807Ki", "0.000000001n", "1e2147483647"]),
+    seeds: || {
+        texts(&[
+            "1500m",
+            "-1.5Gi",
+            "+12e-7",
+            ".5E",
+            "9223372036854775807Ki",
+            "0.000000001n",
+            "1e2147483647",
+            "5000000044000500000000200E1000000000",
+        ])
+    },
     run: |input| {
         let Ok(quantity) = String::from_utf8_lossy(input).parse::<Quantity>() else { return };
         assert_eq!(quantity.to_string().parse::<Quantity>().unwrap(), quantity);

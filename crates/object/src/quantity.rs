@@ -14,6 +14,8 @@ const NANO: i32 = -9;
 /// Mantissas stay below ten to this power, so that a sum of two fits. Further digits are rounded up.
 const MAX_DIGITS: u32 = 36;
 const MAX_EXPONENT: i32 = 1_000_000_000;
+/// A stored quantity can have an exponent that is up to `MAX_DIGITS` and a few more beyond the limit.
+const MAX_READ_EXPONENT: i32 = MAX_EXPONENT + 100;
 
 /// The family of suffixes that a quantity prints with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,7 +70,8 @@ impl Quantity {
         while mantissa != 0 && i64::try_from(mantissa).map_or_else(|_| mantissa % 10 == 0, |small| small % 10 == 0) {
             (mantissa, exponent) = (mantissa / 10, exponent + 1);
         }
-        Self { mantissa, exponent, format }
+        // Again, or the exponent that is printed could be one that does not parse.
+        Self { mantissa, exponent: exponent.min(MAX_EXPONENT), format }
     }
 
     /// The spelling that an object holds. Like the reference, it keeps a text that merely looks canonical.
@@ -171,7 +174,7 @@ impl<'a> Written<'a> {
             (_, Some(at)) => (QuantityFormat::Binary, at),
             _ => {
                 let power = suffix.strip_prefix(['e', 'E']).and_then(|power| power.parse::<i32>().ok());
-                let power = power.filter(|power| (-MAX_EXPONENT..=MAX_EXPONENT).contains(power));
+                let power = power.filter(|power| (-MAX_EXPONENT..=MAX_READ_EXPONENT).contains(power));
                 (QuantityFormat::Exponent, power.ok_or(QuantityError::Suffix)?)
             }
         };
@@ -354,5 +357,15 @@ mod tests {
         assert_eq!((q("1Gi") + q("512Mi")).to_string(), "1536Mi");
         assert_eq!((q("1") - q("1500m")).milli_value(), -500);
         assert_eq!((q("1e99") + q("1")).value(), i64::MAX);
+    }
+
+    #[test]
+    fn what_is_printed_at_the_largest_exponent_reads_back() {
+        for (zeros, power) in (0..50).flat_map(|zeros| (-3..=40).map(move |more| (zeros, MAX_EXPONENT + more))) {
+            for digits in ["5", "123456789012345678901234567890123456789"] {
+                let text = format!("{digits}{}E{power}", "0".repeat(zeros));
+                assert_eq!(Quantity::canonical_text(&text).unwrap().parse::<Quantity>(), text.parse(), "{text}");
+            }
+        }
     }
 }
